@@ -1,0 +1,221 @@
+"""Where arrays live, and the few operations that the array API standard lacks.
+
+Each operation here uses NumPy's or CuPy's own routine where there is one, and has a
+standard-only form beside it for every other namespace.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import array_api_compat as compat
+import numpy as np
+
+Array: TypeAlias = Any
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def require(module: str, *, extra: str) -> ModuleType:
+    """Import an optional module, or say which extra provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"{module} is needed here and could not be imported ({error}); "
+            f"install the extra drstable-xp[{extra}]"
+        ) from error
+
+
+def is_sparse(x: Any) -> bool:
+    """Whether x is a SciPy or CuPy sparse matrix. Imports neither."""
+    modules = (sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse"))
+    return any(module is not None and module.issparse(x) for module in modules)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A namespace and a device. New arrays are made beside the input through it."""
+
+    xp: Any
+    device: Any
+
+    @classmethod
+    def of(cls, x: Array) -> Place:
+        x = x.data if is_sparse(x) else x
+        return cls(compat.array_namespace(x), compat.device(x))
+
+    @property
+    def is_numpy(self) -> bool:
+        return compat.is_numpy_namespace(self.xp)
+
+    @property
+    def is_cupy(self) -> bool:
+        return compat.is_cupy_namespace(self.xp)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.is_cupy or getattr(self.device, "type", None) == "cuda"
+
+    @property
+    def chunk(self) -> int:
+        """Entries to handle at a time in a plain pass over the data."""
+        return 2**24 if self.is_gpu else 2**17
+
+    def asarray(self, values: Any) -> Array:
+        """Host values as an array here, with the type that NumPy gives them."""
+        return self.xp.asarray(np.array(values, order="C"), device=self.device)
+
+    def arange(self, start: int, stop: int, step: int = 1) -> Array:
+        return self.xp.arange(start, stop, step, dtype=self.xp.int64, device=self.device)
+
+    def full(self, shape: int | tuple[int, ...], value: float) -> Array:
+        """An int64 array for an int value, a float64 array for a float."""
+        dtype = self.xp.int64 if isinstance(value, int) else self.xp.float64
+        shape = (shape,) if isinstance(shape, int) else shape
+        return self.xp.full(shape, value, dtype=dtype, device=self.device)
+
+    def __str__(self) -> str:
+        return f"{self.xp.__name__.removeprefix('array_api_compat.')} on {self.device}"
+
+
+def namespace(x: Array) -> Any:
+    return compat.array_namespace(x)
+
+
+def on_input_device(function: Callable[P, R]) -> Callable[P, R]:
+    """Make the GPU of the first CuPy argument the current one: CuPy allocates there."""
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        array = next(_cupy_arrays([*args, *kwargs.values()]), None)
+        if array is None:
+            return function(*args, **kwargs)
+        with array.device:
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _cupy_arrays(values: list[Any]) -> Iterator[Array]:
+    for value in values:
+        if isinstance(value, Mapping):
+            yield from _cupy_arrays(list(value.values()))
+        elif isinstance(value, list | tuple):
+            yield from _cupy_arrays(list(value[:2]))
+        elif compat.is_cupy_array(array := value.data if is_sparse(value) else value):
+            yield array
+
+
+def to_host(x: Array) -> np.ndarray:
+    """A NumPy form of a dense array. On a GPU this is a copy, and waits for the device."""
+    if compat.is_cupy_array(x):
+        return x.get()
+    if compat.is_torch_array(x):
+        return x.detach().cpu().numpy()
+    if compat.is_array_api_obj(x) and not compat.is_numpy_array(x):
+        return np.from_dlpack(x, device="cpu")
+    return np.asarray(x)
+
+
+def gpu_problem() -> str | None:
+    """Why CuPy cannot compute here, or None when it can."""
+    try:
+        count = require("cupy", extra="cuda13").cuda.runtime.getDeviceCount()
+    except ImportError as error:
+        return f"{error}, or [cuda12] for a CUDA 12 driver"
+    except RuntimeError as error:
+        return f"CuPy is installed but finds no usable GPU ({error})"
+    return None if count else "CuPy is installed but finds no GPU"
+
+
+def on_device(x: Array, device: str) -> Array:
+    """Host data, dense or sparse, on "cpu" or on the current "cuda" device."""
+    if device == "cpu":
+        return x
+    if device != "cuda":
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
+    if problem := gpu_problem():
+        raise RuntimeError(f"device 'cuda' cannot be used: {problem}")
+    if is_sparse(x):
+        return importlib.import_module("cupyx.scipy.sparse").csr_matrix(x.astype(np.float64))
+    return importlib.import_module("cupy").asarray(x)
+
+
+def free_memory(place: Place) -> int:
+    """Bytes that can still be allocated on the device."""
+    if place.is_cupy:
+        pool = sys.modules["cupy"].get_default_memory_pool()
+        free = place.device.mem_info[0] + pool.free_bytes()
+        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+    if place.is_gpu:
+        return sys.modules["torch"].cuda.mem_get_info(place.device)[0]
+    import psutil
+
+    return psutil.virtual_memory().available
+
+
+def dense_rows(data: Array, rows: slice | Array) -> Array:
+    """Some rows of a dense, memory-mapped or sparse matrix, dense and in float64."""
+    xp = Place.of(data).xp
+    if is_sparse(data):
+        block = data[rows].toarray(order="C")
+    elif isinstance(rows, slice):
+        block = data[rows, :]
+    elif isinstance(data, np.ndarray):
+        block = data[rows]  # np.take would first copy the whole of a non-contiguous array
+    else:
+        block = xp.take(data, rows, axis=0)
+    return xp.astype(block, xp.float64, copy=False)
+
+
+def bincount(values: Array, length: int) -> Array:
+    """How often each of 0..length − 1 occurs in a 1-D int64 array."""
+    place = Place.of(values)
+    xp = place.xp
+    if values.shape[0] == 0:
+        return place.full(length, 0)
+    if hasattr(xp, "bincount"):
+        return xp.bincount(values, minlength=length)
+    return xp.diff(xp.searchsorted(xp.sort(values, stable=False), place.arange(0, length + 1)))
+
+
+def unsort(values: Array, order: Array) -> Array:
+    """Undo a permutation of each row: result[i, order[i, j]] = values[i, j]."""
+    place = Place.of(order)
+    xp = place.xp
+    if place.is_numpy or place.is_cupy:
+        result = xp.empty(order.shape, dtype=values.dtype)
+        flat = order + place.arange(0, order.shape[0])[:, None] * order.shape[1]
+        result.ravel()[flat] = values
+        return result
+    inverse = xp.argsort(order, axis=1, stable=False)
+    return xp.take_along_axis(xp.broadcast_to(values, order.shape), inverse, axis=1)
+
+
+def ordered_sum(terms: Array) -> Array:
+    """Add along the last axis from left to right, so that every backend rounds alike."""
+    if isinstance(terms, np.ndarray):
+        return np.add.accumulate(terms, axis=-1)[..., -1].copy()
+    total = terms[..., 0]
+    for column in range(1, terms.shape[-1]):
+        total = total + terms[..., column]
+    return total
+
+
+def transposed(x: Array) -> Array:
+    """The transpose of a matrix, laid out so that each of its rows is contiguous."""
+    xp = namespace(x)
+    return xp.reshape(xp.reshape(x.T, (-1,)), (x.shape[1], x.shape[0]))
+
+
+def spans(stop: int, step: int, start: int = 0) -> Iterator[slice]:
+    """Consecutive slices of at most `step` that cover start..stop."""
+    step = max(step, 1)
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, step))

@@ -1,0 +1,62 @@
+"""The R package drStable's calls, under its names and in its convention."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, on_input_device
+from drstable_xp.execution import Execution
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.quality import formulas
+from drstable_xp.quality.evaluation import evaluate_spaces, sizes
+from drstable_xp.quality.pairing import matched_spaces
+
+__all__ = ["TandC"]
+
+
+@on_input_device
+def TandC(
+    reduced: Any,
+    original: Any,
+    neighbours: Any,
+    random: bool = False,
+    *,
+    rng: Any = None,
+    execution: Execution | None = None,
+) -> Array:
+    """A 2 × len(neighbours) array: trustworthiness above, continuity below.
+
+    Each input is a matrix of features, or a vector of condensed distances as from R's `dist`
+    or SciPy's `pdist`. With random=True the scores are those of neighbourhoods drawn from
+    `rng`, and the embedding is ignored.
+    """
+
+    def with_metric(value: Any, name: str) -> tuple[Any, Metric]:
+        condensed = inputs.as_array(value, name).ndim == 1
+        return value, Metric("precomputed" if condensed else "euclidean")
+
+    arguments = {"original": original, "reduced": reduced}
+    high, low = matched_spaces({name: with_metric(x, name) for name, x in arguments.items()})
+    k = sizes(neighbours, "neighbours", high.n, "drstable")
+    if random:
+        generator = np.random.default_rng(rng)
+        penalties = np.array([_random_penalties(high.n, size, generator) for size in k]).T
+        return high.place.asarray(formulas.rank_score(penalties, high.n, high.n, k))
+    result = evaluate_spaces(high, low, k, "drstable", execution)
+    return high.place.xp.stack([result.trustworthiness, result.continuity])
+
+
+def _random_penalties(n: int, k: int, generator: np.random.Generator) -> np.ndarray:
+    """Totals of rank − k over what each of two random k-subsets has and the other lacks.
+
+    A row's ranks are a permutation of 1..n, so those of a uniform subset of the samples are
+    a uniform subset of 1..n whatever the data: the ranks are drawn directly.
+    """
+    totals = np.zeros(2, dtype=np.int64)
+    for unshared in k - generator.hypergeometric(k, n - k, k, size=n):
+        ranks = 1 + generator.choice(n, size=(2, unshared), replace=False)
+        totals += (ranks - k).sum(axis=1)
+    return totals

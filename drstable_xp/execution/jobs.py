@@ -1,0 +1,45 @@
+"""A job is work on independent rows; its blocks' tallies combine into one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from drstable_xp.backend import Array, Place, namespace
+from drstable_xp.execution.planning import Plan
+from drstable_xp.execution.settings import Resources
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`rows` has an entry for each row. `sums` are integers, so their order cannot matter."""
+
+    rows: dict[str, Array] = field(default_factory=dict)
+    sums: dict[str, Array] = field(default_factory=dict)
+    accelerator: str = "off"
+
+
+class Job(Protocol):
+    """Holds data and settings only; `bind` makes whatever is large or tied to a device."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]: ...
+
+
+def combine(tallies: Iterable[Tally], accelerator: str) -> Tally:
+    """One tally from those of consecutive blocks, reduced as they come."""
+    rows: dict[str, list[Array]] = {}
+    sums: dict[str, Array] = {}
+    for tally in tallies:
+        for name, part in tally.rows.items():
+            rows.setdefault(name, []).append(part)
+        for name, part in tally.sums.items():
+            sums[name] = sums[name] + part if name in sums else part
+    joined = {name: namespace(rows[name][0]).concat(rows.pop(name)) for name in list(rows)}
+    return Tally(joined, sums, accelerator)

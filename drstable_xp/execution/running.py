@@ -1,0 +1,101 @@
+"""Run a job's blocks in this process, in order, with a progress bar."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, TypeVar
+
+from drstable_xp.backend import spans
+from drstable_xp.execution.jobs import Job, Tally, combine
+from drstable_xp.execution.settings import Execution, Resources
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+QUIET_SECONDS = 2.0
+
+
+def run(job: Job, execution: Execution, label: str) -> Tally:
+    plan, work = job.bind(Resources.of(execution, job.place))
+    blocks = list(spans(job.n_rows, plan.rows))
+    with (
+        progress_bar(execution, label, job.n_rows) as bar,
+        one_blas_thread(job.place.is_numpy and len(blocks) > 1),
+        closing(in_threads(work, blocks, plan.threads)) as tallies,
+    ):
+
+        def counted() -> Iterator[Tally]:
+            for block, tally in zip(blocks, tallies, strict=True):
+                bar.update(block.stop - block.start)
+                yield tally
+
+        return combine(counted(), plan.accelerator)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Any:
+    """Yield results in order. Few items are queued, so an error or Ctrl-C ends it soon."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="drstable_xp")
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) >= 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def progress_bar(execution: Execution, label: str, total: int, unit: str = "rows") -> Any:
+    from tqdm import tqdm
+
+    notebook = "ipykernel" in sys.modules
+    watched = notebook or (sys.stderr is not None and sys.stderr.isatty())
+    asked = execution.progress
+    return tqdm(
+        total=total,
+        desc=label,
+        unit=f" {unit}",
+        disable=not (watched if asked is None else asked),
+        delay=0 if asked else QUIET_SECONDS,
+        leave=False,
+    )
+
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+@contextmanager
+def one_blas_thread(wanted: bool) -> Iterator[None]:
+    """Our threads take a block each, so BLAS must not start its own.
+
+    The limit holds for the whole process: the last of any overlapping runs lifts it.
+    """
+    global _blas_users
+    if not wanted:
+        yield
+        return
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()

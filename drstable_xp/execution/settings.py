@@ -1,0 +1,92 @@
+"""What the caller asks for, and the resources that this comes to on a device."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from drstable_xp import inputs
+from drstable_xp.backend import Place, free_memory
+
+ACCELERATORS = ("auto", "off")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution:
+    """How to run. No setting changes a result.
+
+    memory_limit: working memory, in bytes or as text like "512MiB", beyond the inputs and
+        the results. By default half of the device's free memory.
+    threads: CPU threads; by default one for each core that the process may use.
+    accelerator: "auto", "off" for the array-API kernels alone, or a fused twin's name.
+    progress: True or False; by default a bar appears on long runs in a terminal or notebook.
+    """
+
+    memory_limit: int | str | None = None
+    threads: int | None = None
+    accelerator: str = "auto"
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.memory_limit is not None:
+            _bytes(self.memory_limit)
+        if self.threads is not None:
+            inputs.whole_number(self.threads, "threads", 1)
+        inputs.one_of(self.accelerator, "accelerator", ACCELERATORS)
+        if self.progress not in (None, True, False):
+            raise ValueError(f"progress must be True, False or None, not {self.progress!r}")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The settings made definite for one device."""
+
+    memory: int
+    threads: int
+    accelerator: str
+
+    @classmethod
+    def of(cls, execution: Execution, place: Place) -> Resources:
+        limit = execution.memory_limit
+        memory = free_memory(place) // 2 if limit is None else _bytes(limit)
+        if not place.is_numpy:  # a GPU has one stream; other namespaces thread for themselves
+            return cls(memory, 1, execution.accelerator)
+        import joblib
+
+        return cls(memory, execution.threads or joblib.cpu_count(), execution.accelerator)
+
+    def demand(self, needed: int, purpose: str, advice: str = "") -> None:
+        """Refuse work that cannot fit."""
+        if needed > self.memory:
+            import humanfriendly
+
+            size = humanfriendly.format_size(needed, binary=True)
+            raise MemoryBudgetError(
+                f"{purpose} needs {needed} bytes ({size}), but the memory budget is "
+                f"{self.memory} bytes; raise memory_limit{advice}"
+            )
+
+
+class MemoryBudgetError(ValueError, MemoryError):
+    """The memory limit is too small for the work; raised before any is done."""
+
+
+def as_execution(execution: Execution | None) -> Execution:
+    if execution is not None and not isinstance(execution, Execution):
+        raise TypeError(f"execution must be a drstable_xp.Execution, not {execution!r}")
+    return execution or Execution()
+
+
+def _bytes(limit: int | str) -> int:
+    import humanfriendly
+
+    try:
+        size = humanfriendly.parse_size(limit) if isinstance(limit, str) else limit
+    except humanfriendly.InvalidSize:
+        size = 0
+    if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 1 <= size < math.inf:
+        raise ValueError(
+            f'memory_limit must be a positive number of bytes or text like "512MiB", not {limit!r}'
+        )
+    return int(size)

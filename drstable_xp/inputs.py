@@ -1,0 +1,205 @@
+"""Checks on what callers pass in. Nothing here modifies or copies a numeric array."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import sys
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, spans, to_host
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's own line, however deep in the package the cause was found."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A real-valued array. Lists and data frames become NumPy; sparse input becomes CSR."""
+    if is_sparse(value):
+        value = value.tocsr()
+        if not value.has_canonical_format:
+            value = value.copy()
+            value.sum_duplicates()
+    elif isinstance(value, np.ma.MaskedArray):
+        value = value.astype(np.float64).filled(np.nan)
+    elif compat.is_torch_array(value):
+        value = value.detach()
+    elif isinstance(value, np.ndarray) or not compat.is_array_api_obj(value):
+        value = _as_numpy(value, name)
+    if not Place.of(value).xp.isdtype(value.dtype, ("bool", "integral", "real floating")):
+        raise TypeError(f"{name} must hold real numbers, not {value.dtype}")
+    return value
+
+
+def _as_numpy(value: Any, name: str) -> np.ndarray:
+    if hasattr(value, "iloc") and value.ndim == 2:
+        for column, dtype in value.dtypes.items():
+            if dtype.kind not in "biuf":
+                raise TypeError(f"column {column!r} of {name} holds {dtype} values, not numbers")
+        if not all(isinstance(dtype, np.dtype) for dtype in value.dtypes):
+            return value.to_numpy(dtype=np.float64, na_value=np.nan)
+    try:
+        array = np.asarray(value)
+        return array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a rectangular table of numbers: {error}") from error
+
+
+def common_place(arrays: Mapping[str, Array]) -> Place:
+    """The one namespace and device of several arrays."""
+    (first, place), *others = ((name, Place.of(array)) for name, array in arrays.items())
+    for name, other in others:
+        if other != place:
+            how = ""
+            if place.is_cupy or (place.is_numpy and other.is_cupy):
+                how = " with cupy.asarray" if place.is_cupy else " with cupy.asnumpy"
+            raise TypeError(
+                f"{first} is {place} but {name} is {other}; move {name} beside {first}{how}"
+            )
+    return place
+
+
+def as_features(array: Array, name: str) -> Array:
+    """A finite matrix of one row per sample. A vector is one feature."""
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or 0 in array.shape:
+        raise ValueError(
+            f"{name} must have shape (samples, features), neither 0, not {tuple(array.shape)}"
+        )
+    place = Place.of(array)
+    xp = place.xp
+    if not xp.isdtype(array.dtype, "real floating"):
+        return array
+    if is_sparse(array) and xp.all(xp.isfinite(array.data)):
+        return array
+    for rows in spans(array.shape[0], place.chunk // array.shape[1]):
+        finite = xp.isfinite(dense_rows(array, rows))
+        if not xp.all(finite):
+            row, column = first_true(~finite)
+            raise ValueError(
+                f"{name} contains NaN or infinity, first in row {rows.start + row} "
+                f"(column {column})"
+            )
+    return array
+
+
+def first_true(mask: Array) -> tuple[int, ...]:
+    """The index of the first true entry."""
+    return tuple(int(i) for i in np.argwhere(to_host(mask))[0])
+
+
+def condensed_size(length: int) -> int:
+    """The number of samples that have `length` pairs, rounded down."""
+    return (1 + math.isqrt(1 + 8 * length)) // 2
+
+
+def as_distances(array: Array, name: str) -> Array:
+    """A square or condensed distance matrix, valid up to rounding."""
+    if is_sparse(array):
+        raise TypeError(f"{name} is sparse, but precomputed distances must list every pair")
+    shape = tuple(array.shape)
+    if array.ndim == 1:
+        n = condensed_size(shape[0])
+        if n * (n - 1) // 2 != shape[0] or n < 2:
+            raise ValueError(
+                f"{name} has {shape[0]} entries, but condensed distances have N(N − 1)/2"
+            )
+    elif array.ndim != 2 or shape[0] != shape[1]:
+        raise ValueError(f"{name} must be square to hold precomputed distances, not {shape}")
+    if problem := distance_problem(as_features(array, name)):
+        raise ValueError(f"{name} is not a distance matrix: {problem}")
+    return array
+
+
+def distance_problem(matrix: Array) -> str | None:
+    """Why a finite square matrix, or one column of pairs, does not hold distances."""
+    place = Place.of(matrix)
+    xp = place.xp
+    n, width = matrix.shape
+    side = math.isqrt(place.chunk) if n == width else place.chunk
+    tiles = [(i, j) for i in spans(n, side) for j in spans(width, side)]
+
+    def tile(i: slice, j: slice) -> Array:
+        return xp.astype(matrix[i, j], xp.float64, copy=False)
+
+    coarse = xp.isdtype(matrix.dtype, "real floating") and xp.finfo(matrix.dtype).bits < 64
+    tolerance = (1e-5 if coarse else 1e-7) * max(float(xp.max(tile(*at))) for at in tiles)
+    for i, j in tiles:
+        block = tile(i, j)
+        if i == j and n == width:
+            wrong = xp.abs(xp.linalg.diagonal(block)) > abs(tolerance)
+            if xp.any(wrong):
+                (row,) = first_true(wrong)
+                return (
+                    f"its diagonal is not zero ({float(block[row, row]):g} in row "
+                    f"{i.start + row}); if these are similarities, turn them into distances"
+                )
+        if float(xp.min(block)) < -abs(tolerance):
+            row, column = first_true(block < -abs(tolerance))
+            return f"it has a negative entry ({float(block[row, column]):g} in row {i.start + row})"
+        if n == width and i.start <= j.start:
+            wrong = xp.abs(block - tile(j, i).T) > abs(tolerance)
+            if xp.any(wrong):
+                row, column = first_true(wrong)
+                row, column = i.start + row, j.start + column
+                return (
+                    f"it is not symmetric ([{row}, {column}] is {float(matrix[row, column])!r} "
+                    f"but [{column}, {row}] is {float(matrix[column, row])!r})"
+                )
+    return None
+
+
+def whole_number(value: Any, name: str, low: int, high: int | None = None, why: str = "") -> int:
+    """An integer in low..high; `why` says where the range comes from."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < low or (high is not None and number > high):
+        valid = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be an integer {valid}{why}, not {value}")
+    return number
+
+
+def whole_numbers(values: Any, name: str, low: int, high: int, why: str = "") -> tuple[int, ...]:
+    """One integer or several, each in low..high, in the order given."""
+    if compat.is_array_api_obj(values):
+        values = to_host(values).tolist()
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        values = [values]
+    numbers = tuple(whole_number(value, name, low, high, why) for value in values)
+    if not numbers:
+        raise ValueError(f"{name} is empty; give integers from {low} to {high}{why}")
+    return numbers
+
+
+def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def as_rows(rows: Any, n: int, place: Place) -> Array:
+    """Sample numbers as an int64 array at `place`; None means all n."""
+    if rows is None:
+        return place.arange(0, n)
+    host = to_host(rows)
+    if host.ndim != 1 or host.dtype.kind not in "iu" or not host.size:
+        raise ValueError("rows must be a non-empty list of integers")
+    if host.min() < 0 or host.max() >= n:
+        raise ValueError(f"rows must lie from 0 to {n - 1}, not {host.min()} to {host.max()}")
+    return place.asarray(host.astype(np.int64))

@@ -1,0 +1,1 @@
+"""Optional fused twins of the search kernel."""

@@ -1,0 +1,144 @@
+"""Metric names, and the reference distance of each metric.
+
+A reference distance uses only operations that IEEE 754 rounds correctly, in a fixed
+order, so it has the same bits on every backend. Ranks are defined by it.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from drstable_xp.backend import Array, namespace, ordered_sum, transposed
+
+MetricLike: TypeAlias = str | Callable[[Any, Any], float]
+
+EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
+ANGULAR = ("cosine", "correlation")
+RESCALED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+PORTABLE = {*EUCLIDEAN, *RESCALED, "canberra", "braycurtis", "hamming", "jaccard", "precomputed"}
+SCIPY_ONLY = {
+    *("dice", "jensenshannon", "mahalanobis", "rogerstanimoto", "russellrao", "seuclidean"),
+    *("sokalsneath", "yule"),
+}
+ALIASES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "maximum": "chebyshev",
+    "chebychev": "chebyshev",
+    "binary": "jaccard",
+    "matching": "hamming",
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric under its canonical name; a callable is named "callable"."""
+
+    name: str
+    p: float = 2.0
+    function: Callable[[Any, Any], float] | None = None
+
+    @classmethod
+    def parse(cls, metric: MetricLike, p: float = 2.0) -> Metric:
+        if callable(metric):
+            return cls("callable", function=metric)
+        name = str(metric).lower()
+        name = ALIASES.get(name, name)
+        if name not in PORTABLE | SCIPY_ONLY:
+            known = ", ".join(sorted({*PORTABLE, *SCIPY_ONLY, *ALIASES}))
+            raise ValueError(f"unknown metric {metric!r}; give a callable or one of {known}")
+        if name != "minkowski":
+            return cls(name)
+        if not isinstance(p, numbers.Real) or not p > 0:
+            raise ValueError(f"p must be a positive number for the Minkowski metric, not {p!r}")
+        special = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
+        return cls(special.get(float(p), name), float(p))
+
+    def between(self, a: Array, b: Array) -> Array:
+        """Reference distances from every row of a to every row of b."""
+        left, right = transposed(a), transposed(b)
+
+        def fold(term: Term, largest: bool) -> Array:
+            combine = namespace(a).maximum if largest else operator.iadd
+            total = term(left[0, :][:, None], right[0, :])
+            for column in range(1, a.shape[1]):
+                total = combine(total, term(left[column, :][:, None], right[column, :]))
+            return total
+
+        return self._distance(fold, namespace(a), a.shape[1])
+
+    def paired(self, a: Array, b: Array) -> Array:
+        """Reference distances from each row of a to the same row of b."""
+        xp = namespace(a)
+
+        def fold(term: Term, largest: bool) -> Array:
+            return xp.max(term(a, b), axis=1) if largest else ordered_sum(term(a, b))
+
+        return self._distance(fold, xp, a.shape[1])
+
+    def _distance(self, fold: Callable[[Term, bool], Array], xp: Any, width: int) -> Array:
+        """The formulas. Cosine and correlation are Euclidean on rows already made unit."""
+
+        def total(term: Term) -> Array:
+            return fold(term, False)
+
+        def count(test: Term) -> Array:
+            return total(lambda a, b: xp.astype(test(a, b), xp.float64))
+
+        def ratio(top: Array, bottom: Array) -> Array:
+            return top / xp.where(bottom == 0, 1.0, bottom)
+
+        def gap(a: Array, b: Array) -> Array:
+            return xp.abs(a - b)
+
+        match self.name:
+            case "sqeuclidean":
+                return total(_squared_gap)
+            case "manhattan":
+                return total(gap)
+            case "chebyshev":
+                return fold(gap, True)
+            case "minkowski":  # the root is taken only for display: backends round it apart
+                return total(lambda a, b: _power(gap(a, b), self.p, xp))
+            case "canberra":
+                return total(lambda a, b: ratio(gap(a, b), xp.abs(a) + xp.abs(b)))
+            case "braycurtis":
+                return ratio(total(gap), total(lambda a, b: xp.abs(a + b)))
+            case "hamming":
+                unequal = count(operator.ne)
+                return unequal / xp.full_like(unequal, width)
+            case "jaccard":
+                unequal = count(lambda a, b: (a != 0) != (b != 0))
+                return ratio(unequal, count(lambda a, b: (a != 0) | (b != 0)))
+            case _:
+                return xp.sqrt(total(_squared_gap))
+
+
+Term: TypeAlias = Callable[[Array, Array], Array]
+
+
+def _squared_gap(a: Array, b: Array) -> Array:
+    gap = a - b
+    gap *= gap
+    return gap
+
+
+def _power(x: Array, p: float, xp: Any) -> Array:
+    """x**p from the binary digits of p, by products and square roots; `pow` is not portable."""
+    fraction, whole = math.modf(p)
+    result, factor = xp.ones_like(x), x
+    for digit in reversed(f"{int(whole):b}"):
+        result = result * factor if digit == "1" else result
+        factor = factor * factor
+    factor = x
+    while fraction:
+        fraction, digit_set = math.modf(2 * fraction)
+        factor = xp.sqrt(factor)
+        result = result * factor if digit_set else result
+    return result

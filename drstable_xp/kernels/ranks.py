@@ -1,0 +1,59 @@
+"""Kernels on whole blocks of distances and ranks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, namespace, on_input_device, unsort
+
+
+@on_input_device
+def rank_rows(distances: Any, *, rows: Any = None) -> Array:
+    """Rank each row of a block of distances: self 0, then 1..N − 1, ties to the lower index.
+
+    `distances` has shape (B, N). `rows` gives the column of each row's own sample; it may be
+    left out for a square matrix. Returns int64 ranks of the same shape.
+    """
+    distances = inputs.as_array(distances, "distances")
+    if distances.ndim != 2:
+        raise ValueError(f"distances must have two axes, not shape {tuple(distances.shape)}")
+    place = Place.of(inputs.as_features(distances, "distances"))
+    xp = place.xp
+    count, n = distances.shape
+    if rows is None and count != n:
+        raise ValueError(f"distances of shape {(count, n)} are not square, so rows must be given")
+    rows = inputs.as_rows(rows, n, place)
+    if rows.shape[0] != count:
+        raise ValueError(f"rows has {rows.shape[0]} entries for {count} rows of distances")
+    columns = place.arange(0, n)[None, :]
+    distances = xp.where(columns == rows[:, None], -xp.inf, xp.astype(distances, xp.float64))
+    return unsort(columns, xp.argsort(distances, axis=1, stable=True))
+
+
+@on_input_device
+def neighbourhood_mask(ranks: Any, *, k: int) -> Array:
+    """True where a rank is one of the k nearest: 1 ≤ rank ≤ k."""
+    ranks = _as_ranks(ranks)
+    return (ranks > 0) & (ranks <= inputs.whole_number(k, "k", 1))
+
+
+@on_input_device
+def masked_rank_sums(ranks: Any, mask: Any, *, k: int = 0) -> Array:
+    """For each row, the sum of rank − k where the mask is true, in int64."""
+    ranks, mask = _as_ranks(ranks), inputs.as_array(mask, "mask")
+    xp = inputs.common_place({"ranks": ranks, "mask": mask}).xp
+    if mask.shape != ranks.shape or mask.dtype != xp.bool:
+        raise ValueError(
+            f"mask must be boolean with the shape of ranks, {tuple(ranks.shape)}, "
+            f"not {mask.dtype} with shape {tuple(mask.shape)}"
+        )
+    return xp.sum(xp.where(mask, ranks - inputs.whole_number(k, "k", 0), 0), axis=-1)
+
+
+def _as_ranks(value: Any) -> Array:
+    ranks = inputs.as_array(value, "ranks")
+    xp = namespace(ranks)
+    if not xp.isdtype(ranks.dtype, "integral"):
+        raise TypeError(f"ranks must be integers, not {ranks.dtype}")
+    return xp.astype(ranks, xp.int64, copy=False)

@@ -1,0 +1,250 @@
+"""A space is a set of samples under a metric: it gives their reference distances.
+
+Spaces hold the caller's array as it is, plus at most a few numbers per row. Rows are cast
+and scaled when asked for, so the data may be memory-mapped and larger than memory.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, ordered_sum, spans
+from drstable_xp.kernels.metrics import ANGULAR, EUCLIDEAN, PORTABLE, RESCALED, Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Distances are in the space's own units, which `reported` converts to the metric's."""
+
+    data: Array
+    metric: Metric
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.data)
+
+    @property
+    def n(self) -> int:
+        return self.data.shape[0]
+
+    @property
+    def width(self) -> int:
+        """Values to be read for each sample."""
+        return self.data.shape[1]
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        """Distances from the samples `rows` to a run of samples."""
+        raise NotImplementedError
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        """Distances from i[t] to j[t], using temporaries of about `entries` values."""
+        raise NotImplementedError
+
+    def reported(self, distances: Array) -> Array:
+        return distances
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Space):
+    """Feature rows under a portable metric.
+
+    `scale` is the power of two that brings the widest column's range to at most 1. For
+    angular metrics `units` holds each row's own power of two, mean and length.
+    """
+
+    scale: float = 1.0
+    units: Array | None = None
+
+    @property
+    def is_euclidean(self) -> bool:
+        return self.metric.name in EUCLIDEAN
+
+    @property
+    def rooted(self) -> bool:
+        """Whether a Euclidean space's distance is the root of the sum of squares."""
+        return self.metric.name != "sqeuclidean"
+
+    def points(self, rows: slice | Array) -> Array:
+        """The float64 rows that the reference distance is taken between."""
+        block = dense_rows(self.data, rows)
+        if self.units is None:
+            return block * self.scale
+        units = dense_rows(self.units, rows)
+        return (block * units[:, 0:1] - units[:, 1:2]) / units[:, 2:3]
+
+    def chunks(self) -> list[slice]:
+        return list(spans(self.n, self.place.chunk // self.width))
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        return self.metric.between(self.points(rows), self.points(columns))
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        place = self.place
+        step = min(entries, place.chunk * (8 if place.is_gpu else 1) // 2) // self.width
+        parts = [
+            self.metric.paired(self.points(i[part]), self.points(j[part]))
+            for part in spans(i.shape[0], step)
+        ]
+        return place.xp.concat(parts) if parts else place.full(0, 0.0)
+
+    def reported(self, distances: Array) -> Array:
+        if self.metric.name in ANGULAR:
+            return distances * distances / 2
+        if self.metric.name == "minkowski":
+            distances = distances ** (1 / self.metric.p)
+        return distances / self.scale if self.rooted else distances / self.scale / self.scale
+
+
+@dataclass(frozen=True, eq=False)
+class Precomputed(Space):
+    """A square matrix, each row taken as it stands, or a condensed vector of pairs i < j."""
+
+    @property
+    def n(self) -> int:
+        length = self.data.shape[0]
+        return inputs.condensed_size(length) if self.data.ndim == 1 else length
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        others = self.place.arange(columns.start, columns.stop)
+        if self.data.ndim == 1:
+            return self._lookup(rows[:, None], others[None, :])
+        return self._cleaned(dense_rows(self.data[:, columns], rows), rows[:, None] == others)
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        return self._lookup(i, j)
+
+    def _lookup(self, i: Array, j: Array) -> Array:
+        xp = self.place.xp
+        if self.data.ndim == 2:
+            return self._cleaned(self.data[i, j], i == j)
+        low, high = xp.minimum(i, j), xp.maximum(i, j)
+        index = xp.where(i == j, 0, low * (2 * self.n - low - 3) // 2 + high - 1)
+        return self._cleaned(self.data[index], i == j)
+
+    def _cleaned(self, distances: Array, diagonal: Array) -> Array:
+        """Rounding may have left a negative entry or a non-zero diagonal."""
+        xp = self.place.xp
+        distances = xp.astype(distances, xp.float64, copy=False)
+        return xp.where(diagonal | (distances < 0), 0.0, distances)
+
+
+@dataclass(frozen=True, eq=False)
+class SciPyFeatures(Space):
+    """NumPy rows under a callable, or under a metric that only SciPy has."""
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        """Taken from all the rows: SciPy would estimate them anew from each block."""
+        if self.metric.name == "seuclidean":
+            return {"V": np.var(self.data, axis=0, ddof=1, dtype=np.float64)}
+        if self.metric.name == "mahalanobis":
+            return {"VI": np.linalg.inv(np.atleast_2d(np.cov(self.data, rowvar=False)))}
+        return {}
+
+    def _between(self, rows: Array, columns: Array) -> Array:
+        from scipy.spatial.distance import cdist
+
+        a, b = dense_rows(self.data, rows), dense_rows(self.data, columns)
+        distances = cdist(a, b, self.metric.function or self.metric.name, **self._parameters)
+        distances[rows[:, None] == columns] = 0
+        valid = np.isfinite(distances) & (distances >= 0)
+        if not valid.all():
+            i, j = inputs.first_true(~valid)
+            raise ValueError(
+                f"the {self.metric.name} metric gives {distances[i, j]} between rows {rows[i]} "
+                f"and {columns[j]}; distances must be finite and not negative"
+            )
+        return distances
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        return self._between(rows, np.arange(columns.start, columns.stop))
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        runs = np.flatnonzero(np.diff(i)) + 1
+        groups = zip(np.split(i, runs), np.split(j, runs), strict=True)
+        return np.concatenate([self._between(own[:1], others).ravel() for own, others in groups])
+
+
+def make_space(value: Any, metric: Metric, name: str) -> Space:
+    """Check an argument called `name`, and pair it with its metric."""
+    data = inputs.as_array(value, name)
+    if metric.name == "precomputed":
+        return Precomputed(inputs.as_distances(data, name), metric)
+    data = inputs.as_features(data, name)
+    if _looks_like_distances(data):
+        inputs.warn(
+            f"{name} looks like a distance matrix but is used as features; "
+            'if it holds distances, pass metric="precomputed" for it'
+        )
+    if metric.name not in PORTABLE:
+        if not isinstance(data, np.ndarray):
+            raise TypeError(
+                f"the {metric.name} metric needs dense NumPy input, and {name} is not; convert "
+                f"it, or use one of {', '.join(sorted(PORTABLE))}"
+            )
+        return SciPyFeatures(data, metric)
+    if metric.name in ANGULAR:
+        return Features(data, metric, units=_units(data, metric, name))
+    return Features(data, metric, scale=_scale(data) if metric.name in RESCALED else 1.0)
+
+
+def _looks_like_distances(data: Array) -> bool:
+    if is_sparse(data) or not 2 < data.shape[0] == data.shape[1]:
+        return False
+    xp = Place.of(data).xp
+    filled = int(xp.count_nonzero(dense_rows(data, slice(0, 1)))) > data.shape[0] // 2
+    return filled and inputs.distance_problem(data) is None
+
+
+def _scale(data: Array) -> float:
+    place = Place.of(data)
+    xp = place.xp
+    low = high = dense_rows(data, slice(0, 1))[0, :]
+    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
+        block = dense_rows(data, rows)
+        low, high = xp.minimum(low, xp.min(block, axis=0)), xp.maximum(high, xp.max(block, axis=0))
+    half_range = float(xp.max(high / 2 - low / 2))
+    largest = float(xp.max(xp.maximum(high, -low)))
+    # A constant column far larger than any range must not overflow, nor the scale itself.
+    exponent = max(math.frexp(half_range)[1] + 1, math.frexp(largest)[1] - 900, -1000)
+    return math.ldexp(1.0, -exponent)
+
+
+def _units(data: Array, metric: Metric, name: str) -> Array:
+    place = Place.of(data)
+    xp = place.xp
+    parts = []
+    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
+        block = dense_rows(data, rows)
+        power = range_power(xp.max(xp.abs(block), axis=1))
+        block = block * power[:, None]
+        mean = xp.zeros_like(power)
+        empty, kind = ~xp.any(block != 0, axis=1), "all zero"
+        if metric.name == "correlation":
+            mean = ordered_sum(block) / xp.full_like(power, data.shape[1])
+            empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
+        if xp.any(empty):
+            raise ValueError(
+                f"row {rows.start + inputs.first_true(empty)[0]} of {name} is {kind}, so its "
+                f"{metric.name} distance is undefined; drop such rows or use another metric"
+            )
+        block = block - mean[:, None]
+        parts.append(xp.stack([power, mean, xp.sqrt(ordered_sum(block * block))], axis=1))
+    return xp.concat(parts)
+
+
+def range_power(largest: Array) -> Array:
+    """For each magnitude, a power of two after which its square stays in range."""
+    xp = Place.of(largest).xp
+    power = xp.where(largest > 2.0**300, 2.0**-600, xp.ones_like(largest))
+    return xp.where(largest < 2.0**-300, 2.0**700, power)

@@ -1,0 +1,1 @@
+"""Measures of how well an embedding keeps its original's structure."""

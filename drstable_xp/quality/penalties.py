@@ -1,0 +1,99 @@
+"""The job behind every score at fixed k: each space's neighbours, ranked in the other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, namespace
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.planning import Plan, plan_search
+from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels.ranks import masked_rank_sums, neighbourhood_mask
+from drstable_xp.kernels.spaces import Space
+
+# The share of tied neighbourhoods from which a warning is given.
+MANY_TIES = 0.05
+
+
+@dataclass(frozen=True)
+class PenaltyJob:
+    """Tallies, of shape (rows, k), for each embedding e:
+
+    false/e: the sum of ρ − k over false neighbours, the penalty of trustworthiness;
+    missing/e: the same for continuity, unless `one_way`;
+    kept/e: the number of neighbours in both spaces;
+    tied/e and tied: whether the k-th and the next neighbour are equally far.
+    """
+
+    original: Space
+    embeddings: tuple[Space, ...]
+    k: tuple[int, ...]
+    one_way: bool = False
+
+    @property
+    def place(self) -> Place:
+        return self.original.place
+
+    @property
+    def n_rows(self) -> int:
+        return self.original.n
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+        place = self.place
+        xp = place.xp
+        top, count = max(self.k), len(self.embeddings)
+        k = place.asarray(self.k)
+        listed = [(count + 1) * (top + 1), *[top + 1] * count]
+        plan, (original, *embeddings) = plan_search(
+            [self.original, *self.embeddings], listed, self.n_rows, resources
+        )
+
+        def tied(distances: Array) -> Array:
+            return xp.take(distances, k - 1, axis=1) == xp.take(distances, k, axis=1)
+
+        def work(block: slice) -> Tally:
+            # The original is the costly side: one pass over it serves every embedding.
+            rows = place.arange(block.start, block.stop)
+            shown = [embedding.search(rows, top + 1) for embedding in embeddings]
+            targets = xp.concat([found.indices[:, :top] for found in shown], axis=1)
+            true = original.search(rows, top + 1, targets)
+            tally = {"tied": tied(true.distances)}
+            for e, embedding in enumerate(embeddings):
+                rho = true.ranks[:, e * top : (e + 1) * top]
+                tally[f"tied/{e}"] = tied(shown[e].distances)
+                tally[f"false/{e}"], tally[f"kept/{e}"] = _penalties(rho, self.k)
+                if not self.one_way:
+                    r = embedding.search(rows, 0, true.indices[:, :top]).ranks
+                    tally[f"missing/{e}"], _ = _penalties(r, self.k)
+            return Tally(tally)
+
+        return plan, work
+
+
+def _penalties(ranks: Array, sizes: tuple[int, ...]) -> tuple[Array, Array]:
+    """From the other space's ranks of each row's neighbours: its penalty and number kept."""
+    xp = namespace(ranks)
+    penalties, kept = [], []
+    for k in sizes:
+        inside = neighbourhood_mask(ranks[:, :k], k=k)
+        penalties.append(masked_rank_sums(ranks[:, :k], ~inside, k=k))
+        kept.append(xp.count_nonzero(inside, axis=1))
+    return xp.stack(penalties, axis=1), xp.stack(kept, axis=1)
+
+
+def tied_share(tied: dict[str, Array], k: tuple[int, ...]) -> list[float]:
+    """For each k, the share of rows tied in any of the named spaces. Warns when it is large."""
+    first, second = tied.values()
+    xp = namespace(first)
+    counts = xp.count_nonzero(first | second, axis=0)
+    shares = [int(counts[i]) / first.shape[0] for i in range(len(k))]
+    if (worst := max(shares)) >= MANY_TIES:
+        at = shares.index(worst)
+        where = " and ".join(name for name, flags in tied.items() if xp.any(flags[:, at]))
+        inputs.warn(
+            f"{worst:.1%} of neighbourhoods at k={k[at]} end in tied distances (in {where}); "
+            "ties go to the lower row index, so the scores depend on the order of the rows"
+        )
+    return shares

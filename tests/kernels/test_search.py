@@ -1,0 +1,55 @@
+"""The two hot steps against brute force, for every tile width and kind of input."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drstable_xp.kernels.filters import make_filter
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.kernels.search import Searcher
+from drstable_xp.kernels.spaces import make_space
+from tests import data, oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a distance matrix")
+
+
+def check(xp, X, metric, resident, columns, k, seed):
+    n = len(X)
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(n)[: rng.integers(1, n + 1)]
+    targets = (rows[:, None] + rng.integers(1, n, (len(rows), rng.integers(1, n)))) % n
+    D = oracle.distances(X, root=metric != "sqeuclidean")
+    space = make_space(xp(D if metric == "precomputed" else X), Metric(metric), "X")
+
+    found = Searcher(space, resident, columns).search(xp(rows), k, xp(targets))
+
+    ranks = oracle.ranks(D)[rows]
+    nearest = np.argsort(ranks, axis=1)[:, 1 : k + 1]
+    np.testing.assert_array_equal(xp.back(found.indices), nearest)
+    np.testing.assert_array_equal(xp.back(found.ranks), np.take_along_axis(ranks, targets, 1))
+    distances = xp.back(space.reported(found.distances))
+    np.testing.assert_array_equal(distances, np.take_along_axis(D[rows], nearest, 1))
+
+
+@given(st.data(), st.integers(3, 40), st.booleans(), st.integers(0, 999))
+def test_search_equals_brute_force(xp, draws, n, resident, seed):
+    metric = draws.draw(st.sampled_from(["euclidean", "sqeuclidean", "precomputed"]))
+    columns, k = draws.draw(st.integers(1, n)), draws.draw(st.integers(1, n - 1))
+    check(xp, draws.draw(data.tables(n)), metric, resident, columns, k, seed)
+
+
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
+    check(xp, data.awkward(kind, 420, 6), "euclidean", True, 300, 7, 1)
+
+
+@pytest.mark.parametrize("width", [1, 3, 200])
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_keys_lie_within_their_margin(xp, kind, width):
+    space = make_space(xp(data.awkward(kind, 50, width)), Metric("euclidean"), "X")
+    filter = make_filter(space, True)
+    query, columns = filter.query(xp(np.arange(50))), slice(0, 50)
+    ideal = filter.key_of(space.tile(query.rows, columns))
+    error = np.abs(xp.back(filter.keys(query, columns) - ideal))
+    assert (error <= xp.back(filter.margin(query, ideal))).all()

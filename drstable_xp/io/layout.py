@@ -1,0 +1,172 @@
+"""Find the table in the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mode
+from typing import TypeAlias
+
+from drstable_xp.io.cells import all_integers, is_number, is_value, unescape
+from drstable_xp.io.options import Source
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A row's number in the file, counted from 1, and its cells."""
+
+HEAD_ROWS = 200
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data lie; columns are counted from 0."""
+
+    start: int  # how many of the first rows lie above the data
+    header_row: int | None
+    headings: dict[int, str]  # every column in use; the text is empty where there is none
+    numeric: list[int]
+
+
+def find_layout(head: list[Row], source: Source) -> Layout:
+    """Tell titles, the header and the data apart. `head` holds no blank rows."""
+    later = [cells for _, cells in head[len(head) // 2 :]]
+    width = mode(map(len, later))
+    body = [_fit(cells, width) for cells in later]
+    numeric = [j for j, column in enumerate(zip(*body, strict=True)) if _mostly_values(column)]
+    if not any(cells[j] for cells in body for j in numeric):
+        hint = f"; if that is several cells, pass {source.flag('delimiter', 'CHARACTER')}"
+        raise ValueError(
+            f"no column of numbers; the last row read, {head[-1][0]}, begins with "
+            f"{head[-1][1][0][:40]!r}" + hint * (width == 1 and len(head) > 1)
+        )
+
+    start, header = _find_header(head, width, numeric, source)
+    if start == len(head):
+        raise ValueError("no rows below the header")
+    names = [] if header is None else list(head[header][1])
+    data = [_fit(cells, width) for _, cells in head[start:]]
+    if len(names) == width - 1 and names and _may_be_ids([cells[0] for cells in data]):
+        names.insert(0, "")  # R's write.table gives the row names no heading
+    elif names and (len(names) < width or any(names[width:])) and names[-1]:
+        raise ValueError(
+            f"row {head[start - 1][0]} has {len(names)} headings for {width} columns; "
+            f"if it is a title, pass {source.flag('skip-rows', head[start - 1][0])}"
+        )
+    headings = {
+        j: unescape(name)
+        for j, name in enumerate(_fit(names, width))
+        if name or any(cells[j] for cells in data)
+    }
+    header_row = None if header is None else head[header][0]
+    return Layout(start, header_row, headings, [j for j in numeric if j in headings])
+
+
+def find_decimal(rows: list[Row], columns: list[int], source: Source, *, points: bool) -> str:
+    """The decimal mark. With `points`, 1.234 is known not to mean 1234."""
+    marked = [
+        (row, cells[j], mark)
+        for row, cells in rows
+        for j in columns
+        for mark in ".,"
+        if j < len(cells) and mark in cells[j] and is_number(cells[j])
+    ]
+    plain = Counter(mark for _, cell, mark in marked if not _GROUPED.fullmatch(cell))
+    if plain:
+        return plain.most_common(1)[0][0]
+    for row, cell, mark in marked:
+        if mark == "," or not points:
+            raise ValueError(
+                f"{cell!r} in row {row} may have a decimal mark or a thousands separator; pass "
+                f"{source.flag('decimal', 'comma' if mark == ',' else 'point')}, "
+                "or save the numbers without thousands separators"
+            )
+    return "."
+
+
+def _find_header(
+    head: list[Row], width: int, numeric: list[int], source: Source
+) -> tuple[int, int | None]:
+    """The positions in `head` of the first row of data and of the header."""
+    rows = [_fit(cells, width) for _, cells in head]
+    first = next(i for i, cells in enumerate(rows) if any(is_value(cells[j]) for j in numeric))
+    used = sum(map(any, zip(*rows[first:], strict=True)))
+
+    def fullness(i: int) -> tuple[bool, int, int]:
+        # Of rows equally full the first is the header, so that a faulty row of data below it
+        # is reported. Rows of one cell are titles down to the last.
+        cells = head[i][1]
+        filled = sum(map(bool, cells))
+        return not any(cells[width:]) and len(cells) >= width, filled, i if filled == 1 else -i
+
+    def could_be_header(i: int) -> bool:
+        cells = head[i][1]
+        if sum(map(bool, cells)) > 1 or used == 1:
+            return sum(map(bool, cells)) >= used - 1 or len(cells) >= width
+        if len(cells) == 1:
+            return width == 2 and _may_be_ids([row[0] for row in rows[first:]])
+        return used == 2 and not cells[0]
+
+    header = max(filter(could_be_header, range(first)), key=fullness, default=None)
+    if source.options.header is False:
+        return first if header is None else header, None
+    if header is None or (source.options.header and fullness(header)[1] < used - 1):
+        if source.options.header or _is_numeric_header(head[first:], width, numeric, source):
+            return first + 1, first
+        return first, None
+    return header + 1, header
+
+
+def _is_numeric_header(rows: list[Row], width: int, numeric: list[int], source: Source) -> bool:
+    """Whether the first row is a header although it has numbers above columns of numbers."""
+    row, top = rows[0]
+    below = [_fit(cells, width) for _, cells in rows[1:]]
+    if not below:
+        return False
+    side = [cells[0] for cells in below]
+    top = _fit(["", *top] if len(top) == width - 1 else top, width)
+    numbers = [top[j] for j in numeric if is_value(top[j])]
+    words = [top[j] for j in numeric if top[j] and not is_value(top[j])]
+    corner = not top[0] and _may_be_ids(side)
+    if len(words) > len(numbers):
+        return True
+    if width > 2 and not is_value(top[0]) and set(side) <= set(top[1:]) and _may_be_ids(side):
+        return True  # a distance table whose labels are numbers
+    if not all_integers(numbers):
+        return False
+
+    integers = list(map(int, numbers))
+    steps = {b - a for a, b in pairwise(integers)}
+    fractions = not all_integers(cells[j] for cells in below for j in numeric if cells[j])
+    if integers == list(range(len(integers))):  # pandas' default headings
+        if corner or words or fractions or len(integers) >= 5:
+            return True
+    elif any(step <= 0 for step in steps):
+        return False
+    elif corner:
+        return True
+    elif not (
+        (fractions and steps)
+        or (steps == {1} and len(integers) >= 3)
+        or all(1900 <= year <= 2100 for year in integers)
+    ):
+        return False
+    raise ValueError(
+        f"row {row} ({', '.join(top[:4])}{', ...' * (width > 4)}) may be a header or data; "
+        f"pass {source.flag('header', 'yes')}, {source.flag('header', 'no')} "
+        f"or, if it is a title, {source.flag('skip-rows', row)}"
+    )
+
+
+def _fit(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def _mostly_values(cells: tuple[str, ...]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(map(is_value, filled)) >= len(filled)
+
+
+def _may_be_ids(cells: list[str]) -> bool:
+    if not all(cells):
+        return False
+    return not all(map(is_value, cells)) or (all_integers(cells) and len(set(cells)) == len(cells))

@@ -1,0 +1,34 @@
+"""What reading a file gives."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """Samples in rows, with what the file says about them.
+
+    Attributes:
+        name: The file's stem, or the key of an `obsm` entry.
+        path: The file that was read.
+        values: A 2-D NumPy array, memory map or SciPy CSR array.
+        ids: A name for each row.
+        labels: A group for each row.
+        columns: The heading of each column of `values`.
+        set_aside: The headings of the file's other columns.
+        numbered: The ids only count the rows, as pandas and R do by default.
+        distances: The file is a distance table with the ids along both sides.
+        description: One line that says what was read.
+    """
+
+    name: str
+    path: Path
+    values: Any = field(repr=False)
+    ids: tuple[str, ...] | None = field(default=None, repr=False)
+    labels: tuple[str, ...] | None = field(default=None, repr=False)
+    columns: tuple[str, ...] | None = field(default=None, repr=False)
+    set_aside: tuple[str, ...] = field(default=(), repr=False)
+    numbered: bool = False
+    distances: bool = False
+    description: str

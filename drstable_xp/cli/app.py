@@ -1,0 +1,46 @@
+"""The table of commands."""
+
+from typing import Annotated
+
+import typer
+
+from drstable_xp.cli.command import command
+from drstable_xp.cli.demo import demo
+from drstable_xp.cli.score import score
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for function in (score, demo):
+    app.command()(command(function))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"drstable-xp {version('drstable-xp')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Score how far low-dimensional embeddings can be trusted.
+
+    \b
+    Example:
+      drstable-xp score data.csv umap.csv tsne.csv -k 5,20
+    """
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="drstable-xp")

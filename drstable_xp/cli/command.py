@@ -1,0 +1,52 @@
+"""What every command shares: groups of flags, and errors and warnings of one line."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import typer
+
+_EXPECTED = (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError)
+
+
+def say(message: object) -> None:
+    """Print one line on stderr."""
+    typer.echo(" ".join(str(message).splitlines()), err=True)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Prepare `function` for Typer.
+
+    A parameter annotated with a dataclass stands for that class's fields, each a flag, and
+    receives them as one instance.
+    """
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if isinstance(group := parameter.annotation, type) and is_dataclass(group):
+            groups[name] = group
+            parameters += inspect.signature(group).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    def run(**arguments: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            try:
+                for name, group in groups.items():
+                    arguments[name] = group(*[arguments.pop(f.name) for f in fields(group)])
+                function(**arguments)
+            except (typer.Exit, typer.Abort, BrokenPipeError):
+                raise
+            except _EXPECTED as error:
+                say(f"error: {str(error) or type(error).__name__}")
+                raise typer.Exit(1) from error
+
+    run.__name__, run.__doc__ = function.__name__, function.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    )
+    return run

@@ -1,0 +1,115 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+import drstable_xp as dx
+
+X = np.random.default_rng(0).standard_normal((60, 5))
+Y = X[:, :2]
+IDS = [f"s{i}" for i in range(60)]
+SHUFFLE = np.random.default_rng(1).permutation(60)
+
+
+def expected(embedding=Y, k=(5, 20), **settings):
+    scores = dx.evaluate(X, embedding, k=list(k), **settings)
+    return {
+        "k": list(k),
+        "trustworthiness": scores.trustworthiness.tolist(),
+        "continuity": scores.continuity.tolist(),
+    }
+
+
+@pytest.fixture
+def score(run):
+    pd.DataFrame(X, IDS).to_csv("x.csv")
+    np.save("y.npy", Y)
+
+    def score(line):
+        result = run(f"score {line} --json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)["embeddings"]
+
+    return score
+
+
+def test_json(score, run):
+    pd.DataFrame(Y, IDS).iloc[SHUFFLE].to_csv("shuffled.csv")
+    result = run("score x.csv y.npy shuffled.csv -k 5,20 --json")
+    assert json.loads(result.stdout) == {"embeddings": {"y": expected(), "shuffled": expected()}}
+    assert "x.csv: 60 rows, 5 columns; header in row 1; ids from column 1" in result.stderr
+    assert "rows matched by id and reordered" in result.stderr
+
+
+def test_table(score, run):
+    heading, row = run("score x.csv y.npy -k 5").stdout.splitlines()
+    scores = dx.evaluate(X, Y, k=[5])
+    assert heading.split() == ["embedding", "k", "trustworthiness", "continuity", "chance"]
+    assert row.split() == ["y", "5", *(f"{getattr(scores, m)[0]:.4f}" for m in heading.split()[2:])]
+
+
+def test_settings_reach_the_library(score):
+    flags = "-k 3 --metric cosine --embedding-metric manhattan --convention drstable"
+    assert score(f"x.csv y.npy {flags} --threads 1 --memory-limit 8MiB --accelerator off") == {
+        "y": expected(k=[3], metric="cosine", embedding_metric="manhattan", convention="drstable")
+    }
+
+
+def test_files_with_one_stem_stay_apart(score):
+    np.savetxt("y.csv", X[:, 2:])
+    assert score("x.csv y.npy y.csv") == {"y.npy": expected(), "y.csv": expected(X[:, 2:])}
+
+
+def test_sparse_original(score):
+    sparse.save_npz("x.npz", sparse.csr_array(X))
+    assert score("x.npz y.npy") == {"y": expected()}
+
+
+def test_distance_tables(score):
+    pd.DataFrame(cdist(X, X), IDS, IDS).to_csv("d.csv")
+    pd.DataFrame(cdist(Y, Y), IDS, IDS).iloc[SHUFFLE].to_csv("e.csv")
+    assert score("d.csv y.npy e.csv") == {"y": expected(), "e": expected()}
+
+
+def test_flags_for_one_file_or_all(score):
+    pd.DataFrame(X, columns=range(2020, 2025)).assign(cluster=1).to_csv("years.csv", index=False)
+    np.savetxt("bare.csv", Y)
+    for flags in "--header years.csv=yes", "--header yes --header bare=no":
+        assert score(f"years.csv bare.csv --label-column cluster {flags}") == {"bare": expected()}
+
+
+def test_the_suggested_flag_can_be_pasted(score, run):
+    np.savetxt("my map.txt", np.column_stack([np.arange(60), Y]))
+    flag = re.search(r"--drop '.*?'", run("score x.csv 'my map.txt'").stderr)[0]
+    assert score(f"x.csv 'my map.txt' {flag}") == {"my map": expected()}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("x.csv absent.csv", "absent.csv: no such file"),
+        ("x.csv bad.csv", "bad.csv: row 3, column 'b': the cell is empty"),
+        ("x.csv y.npy y.npy", "given twice"),
+        ("x.csv y.npy -k 2.5", "whole numbers"),
+        ("x.csv y.npy -k 59", "scoring y: "),
+        ("x.csv y.npy --metric nonsense", "nonsense"),
+        ("x.csv y.npy --memory-limit plenty", "plenty"),
+        ("x.csv y.npy --id-column typo", "no file has a column 'typo'"),
+        ("x.csv y.npy --header typo.csv=no", "yes or no"),
+    ],
+)
+def test_errors_are_one_line(score, run, line, message):
+    Path("bad.csv").write_text("a,b\n1,2\n3,\n")
+    result = run(f"score {line}")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert re.match(f"error: .*{message}", result.stderr.splitlines()[-1])
+
+
+def test_warnings_are_one_line(score, run):
+    np.save("d.npy", cdist(X, X))
+    assert re.search("^warning: y: .*precomputed", run("score d.npy y.npy").stderr, re.MULTILINE)

@@ -13,7 +13,7 @@ from drstable_xp.cli.scoring import AsJson, Scoring, print_scores
 def score(
     original: Annotated[str, Argument(metavar="ORIGINAL", help="The data, one sample a row.")],
     embeddings: Annotated[
-        list[str], Argument(metavar="EMBEDDING...", help="Coordinates of the same samples.")
+        list[str], Argument(metavar="EMBEDDING", help="Coordinates of the same samples.")
     ],
     *,
     scoring: Scoring,

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import TextIO
 
 from drstable_xp.io import limits
-from drstable_xp.io.cells import is_number
+from drstable_xp.io.cells import is_number, is_value
 from drstable_xp.io.grid import read_grid
 from drstable_xp.io.layout import HEAD_ROWS, Row
 from drstable_xp.io.options import Source
@@ -75,7 +75,9 @@ def _find_delimiter(head: list[str], source: Source) -> str:
             cells = [cell for _, row in _rows(lines[-20:], delimiter) for cell in row]
         except ValueError:  # a wide row left whole is too long to be a cell
             return -1, 0
-        return sum(map(is_number, cells)), -len(cells)
+        # Between semicolons 1.234,5 counts too, or splitting at its comma would look better.
+        counts = is_value if delimiter == ";" and all(";" in s for s in lines[-2:]) else is_number
+        return sum(map(counts, cells)), -len(cells)
 
     delimiter = max(",\t;| ", key=merit)
     pairs = [line for line in lines if re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line)]

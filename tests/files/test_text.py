@@ -162,6 +162,7 @@ def test_doubt_names_the_flag_that_settles_it(read, text, message, options, firs
         ("id,x\na,\nb,1\nc,2\n", "row 2, column 'x': the cell is empty"),
         ("id,x\na,1\n,2\n", "row 3, column 'id': the cell is empty"),
         ("x;y\n1,5;2,5\n1.234;3\n", "row 3, column 'x': '1.234'"),
+        ("0,5;1.234,5\n1,5;2.345,6\n", "row 1, column 2: '1.234,5'"),
         ("", "no rows"),
         ("x,y\n", "no column of numbers"),
     ],

@@ -48,6 +48,8 @@ class Place:
 
     @classmethod
     def of(cls, x: Array) -> Place:
+        if isinstance(x, np.ndarray):  # the general route takes microseconds, under the GIL
+            return cls(_numpy_namespace(), "cpu")
         x = x.data if is_sparse(x) else x
         return cls(compat.array_namespace(x), compat.device(x))
 
@@ -85,8 +87,13 @@ class Place:
         return f"{self.xp.__name__.removeprefix('array_api_compat.')} on {self.device}"
 
 
+@functools.cache
+def _numpy_namespace() -> Any:
+    return compat.array_namespace(np.empty(0))
+
+
 def namespace(x: Array) -> Any:
-    return compat.array_namespace(x)
+    return Place.of(x).xp
 
 
 def on_input_device(function: Callable[P, R]) -> Callable[P, R]:
@@ -201,12 +208,28 @@ def unsort(values: Array, order: Array) -> Array:
 
 def ordered_sum(terms: Array) -> Array:
     """Add along the last axis from left to right, so that every backend rounds alike."""
-    if isinstance(terms, np.ndarray):
-        return np.add.accumulate(terms, axis=-1)[..., -1].copy()
+    if isinstance(terms, np.ndarray) and terms.size < 256 * terms.shape[-1]:
+        return np.add.accumulate(terms, axis=-1)[..., -1].copy()  # few rows: spare the loop
     total = terms[..., 0]
     for column in range(1, terms.shape[-1]):
         total = total + terms[..., column]
     return total
+
+
+def sqrt(x: Array) -> Array:
+    """The correctly rounded root. PyTorch's on a CPU is off by one place in 1% of values."""
+    if compat.is_torch_array(x) and x.device.type == "cpu":
+        return namespace(x).asarray(np.sqrt(x.numpy()))
+    return namespace(x).sqrt(x)
+
+
+def keep_temporaries() -> None:
+    """Stop the C allocator from handing each freed block back to the system.
+
+    glibc keeps freed memory up to the size of the largest mapping yet released. Releasing
+    one untouched 31 MiB array costs nothing, and saves a page fault on every later temporary.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
 
 
 def transposed(x: Array) -> Array:

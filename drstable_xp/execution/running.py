@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
-from drstable_xp.backend import spans
+from drstable_xp.backend import keep_temporaries, spans
 from drstable_xp.execution.jobs import Job, Tally, combine
 from drstable_xp.execution.settings import Execution, Resources
 
@@ -21,8 +21,11 @@ QUIET_SECONDS = 2.0
 
 
 def run(job: Job, execution: Execution, label: str) -> Tally:
-    plan, work = job.bind(Resources.of(execution, job.place))
+    resources = Resources.of(execution, job.place)
+    plan, work = job.bind(resources)
     blocks = list(spans(job.n_rows, plan.rows))
+    if job.place.is_numpy and resources.memory >= 2**26:
+        keep_temporaries()
     with (
         progress_bar(execution, label, job.n_rows) as bar,
         one_blas_thread(job.place.is_numpy and len(blocks) > 1),

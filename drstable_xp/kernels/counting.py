@@ -1,126 +1,148 @@
 """The ranks of given samples from each row of a block, counted one tile at a time.
 
-A rank is the number of samples that come first, so no row is sorted. Keys are counted in a
-histogram. Only those that share a bin with a target are compared with it, and only those
-within the filter's margin of it need their reference distance.
+A rank is the number of samples that come first. Where targets are few, a histogram counts
+the keys that lie well apart from all of them. The remaining keys are sorted as bare values.
+Only a row with a key inside a target's margin is put in exact order.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
-from drstable_xp.backend import Array, bincount, namespace, unsort
+import numpy as np
+
+from drstable_xp.backend import Array, Place, bincount, unsort
 from drstable_xp.kernels.filters import Filter, Query
+from drstable_xp.kernels.ordering import along_rows, candidates, rank_order
+
+# With fewer samples than this for each target, a CPU sorts a row faster than it bins it.
+SAMPLES_PER_TARGET = 100
 
 
 class RankCounter:
-    """Arrays over targets are flat: row by row, each row's targets in rank order."""
-
     def __init__(self, filter: Filter, query: Query, targets: Array, tile_width: int) -> None:
-        self.filter, self.query = filter, query
-        place = filter.place
-        xp = place.xp
+        self.filter, self.query, self.targets = filter, query, targets
         rows, count = targets.shape
-        own = xp.reshape(xp.broadcast_to(query.rows[:, None], targets.shape), (-1,))
-        distances = filter.space.pairs(own, xp.reshape(targets, (-1,)), rows * tile_width)
-        self.order, targets, distances = in_rank_order(
-            targets, xp.reshape(distances, (rows, count))
-        )
-
-        ideal = filter.key_of(distances)
-        margin = filter.margin(query, ideal)
-        low, high = ideal - margin, ideal + margin
-        self.top = high[:, -1:]
-        self.targets, self.distances, self.low, self.high = (
-            xp.reshape(x, (-1,)) for x in (targets, distances, low, high)
-        )
-
-        # Each row has its own run of bins, from the lowest possible key to its last target.
-        # Their number balances the cost of the tables against that of the keys in shared bins.
-        self.bins = 4 + min(tile_width, math.isqrt(8 * filter.space.n * count))
-        lowest = margin[:, 0]  # no key, and no window, reaches below minus this
-        span = self.top[:, 0] + lowest
-        self.scale = (self.bins - 3) / xp.where(span > 1e-300, span, 1e-300)
-        first_bins = xp.astype(place.arange(0, rows) * self.bins + 1, xp.float64)
-        self.offset = first_bins + lowest * self.scale
-        row = place.arange(0, rows * count) // count
-        self.low_bins = self._bin(self.low, row)
-        size = rows * self.bins
-        # A key in bin b follows the targets before passed[b] and precedes those from reached[b].
-        self.reached = xp.cumulative_sum(bincount(self.low_bins, size))
-        self.passed = xp.cumulative_sum(bincount(self._bin(self.high, row) + 1, size))
-        self.shared = self.reached > self.passed
-        self.rounds = int(xp.max(self.reached - self.passed)).bit_length()
-        self.in_bin = place.full(size, 0)
-        self.in_slot = place.full(rows * (count + 1), 0)
-
-    def _bin(self, keys: Array, row: Array) -> Array:
-        """Never decreases as the key grows, however it rounds."""
-        xp = self.filter.place.xp
-        position = keys * xp.take(self.scale, row)
-        position += xp.take(self.offset, row)
-        return xp.astype(position, xp.int64)
+        self.entries = rows * tile_width
+        self.keys = filter.keys_at(query, targets, self.entries)
+        margin = filter.margin(query, self.keys)
+        self.low, self.high = self.keys - margin, self.keys + margin
+        self.before = filter.place.full((rows, count), 0)
+        self.histogram = None
+        if filter.place.is_gpu or filter.space.n > SAMPLES_PER_TARGET * count:
+            # The number of bins balances the cost of the tables against that of shared bins.
+            bins = min(tile_width, math.isqrt(8 * filter.space.n * count))
+            self.histogram = Histogram(self.low, self.high, bins)
 
     def add(self, columns: slice, keys: Array) -> None:
+        place = self.filter.place
+        xp = place.xp
+        if self.histogram:
+            samples, keys = candidates(keys, self.histogram.add(keys), columns)
+        else:
+            samples = xp.broadcast_to(place.arange(columns.start, columns.stop), keys.shape)
+        ordered = xp.sort(keys, axis=1, stable=False)
+        before = _count_below(ordered, self.low)
+
+        # A target's own key is in its margin. Any other key there leaves the row in doubt.
+        own = (self.targets >= columns.start) & (self.targets < columns.stop)
+        following = before + xp.astype(own, xp.int64)
+        exists = following < keys.shape[1]
+        crowded = exists & (along_rows(ordered, xp.where(exists, following, 0)) <= self.high)
+        doubtful = xp.any(crowded, axis=1)
+        if xp.any(doubtful):
+            exact = self._count_exactly(doubtful, samples[doubtful], keys[doubtful])
+            before = xp.reshape(before, (-1,))
+            before[xp.reshape(xp.broadcast_to(doubtful[:, None], own.shape), (-1,))] = exact
+            before = xp.reshape(before, own.shape)
+        self.before += before
+
+    def _count_exactly(self, chosen: Array, samples: Array, keys: Array) -> Array:
+        """Order the chosen rows' targets in among their samples, and count the samples ahead."""
         xp = self.filter.place.xp
-        width = keys.shape[1]
-        (positions,) = xp.nonzero(xp.reshape(keys <= self.top, (-1,)))
-        values = xp.take(xp.reshape(keys, (-1,)), positions)
-        bins = self._bin(values, positions // width)
-        self.in_bin += bincount(bins, self.in_bin.shape[0])
-
-        # For a key in a shared bin, find the first target that it may precede.
-        (close,) = xp.nonzero(xp.take(self.shared, bins))
-        positions, values, bins = (xp.take(x, close) for x in (positions, values, bins))
-        stop = xp.take(self.reached, bins)
-        slot = self._bisect(xp.take(self.passed, bins), stop, lambda t: self.high[t] < values)
-        doubtful = (slot < stop) & (self.low[xp.minimum(slot, stop - 1)] <= values)
-        self._count((slot + positions // width)[~doubtful])
-
-        (close,) = xp.nonzero(doubtful)
-        positions, slot, stop = (xp.take(x, close) for x in (positions, slot, stop))
-        samples = positions % width + columns.start
-        distances = self.distances[slot]  # right for the target itself, the commonest case
-        others = samples != self.targets[slot]
-        distances[others] = self.filter.settle(self.query, columns, keys, positions[others])
-
-        def follows(t: Array) -> Array:
-            mark = self.distances[t]
-            return (mark < distances) | ((mark == distances) & (self.targets[t] <= samples))
-
-        self._count(self._bisect(slot, stop, follows) + positions // width)
-
-    def _count(self, slots: Array) -> None:
-        """A row has one slot before each target and one after the last."""
-        self.in_slot += bincount(slots, self.in_slot.shape[0])
-
-    def _bisect(self, start: Array, stop: Array, follows: Callable[[Array], Array]) -> Array:
-        """The first target in start..stop − 1 that a key does not follow, else stop."""
-        xp = self.filter.place.xp
-        for power in reversed(range(self.rounds)):
-            probe = xp.minimum(start + (2**power - 1), stop - 1)
-            start = xp.where(follows(probe), probe + 1, start)
-        return start
+        targets = self.targets[chosen]
+        count = targets.shape[1]
+        samples = xp.concat([targets, samples], axis=1)
+        keys = xp.concat([self.keys[chosen], keys], axis=1)
+        order = rank_order(self.filter, self.filter.query(self.query.rows[chosen]), samples, keys)
+        # A target, its repeats and its own entry tie. Each takes the count at the first of them.
+        samples, counted = along_rows(samples, order), xp.astype(order >= count, xp.int64)
+        ahead = xp.cumulative_sum(counted, axis=1) - counted
+        changed = xp.astype(samples[:, 1:] != samples[:, :-1], xp.int64)
+        runs = xp.cumulative_sum(changed, axis=1, include_initial=True)
+        first = _count_below(runs, unsort(runs, order)[:, :count])
+        return xp.reshape(along_rows(ahead, first), (-1,))
 
     def ranks(self) -> Array:
-        """The ranks, laid out as the targets were given."""
         xp = self.filter.place.xp
-        shape = self.order.shape
-        unshared = xp.where(self.shared, 0, self.in_bin)
-        below = xp.cumulative_sum(xp.reshape(unshared, (shape[0], self.bins)), axis=1)
-        before = xp.reshape(xp.take(xp.reshape(below, (-1,)), self.low_bins), shape)
-        before += xp.cumulative_sum(xp.reshape(self.in_slot, (shape[0], -1)), axis=1)[:, :-1]
+        ranks = self.before + self.histogram.below() if self.histogram else self.before
         # Self was counted like any sample at distance 0, but comes first whatever its index.
-        duplicate = xp.reshape(self.distances, shape) == 0
-        missed_self = duplicate & (xp.reshape(self.targets, shape) < self.query.rows[:, None])
-        return unsort(before + xp.astype(missed_self, xp.int64), self.order)
+        own = xp.broadcast_to(self.query.rows[:, None], ranks.shape)
+        own_key = self.filter.keys_at(self.query, self.query.rows[:, None], self.entries)
+        suspect = (self.targets < own) & (self.low <= own_key)
+        if xp.any(suspect):
+            distances = self.filter.space.pairs(own[suspect], self.targets[suspect], self.entries)
+            ranks[suspect] += xp.astype(distances == 0, xp.int64)
+        return ranks
 
 
-def in_rank_order(indices: Array, distances: Array) -> tuple[Array, Array, Array]:
-    """Sort each row by distance, then index. Returns the permutation and both sorted arrays."""
-    xp = namespace(indices)
-    by_index = xp.argsort(indices, axis=1, stable=False)
-    by_distance = xp.argsort(xp.take_along_axis(distances, by_index, axis=1), axis=1, stable=True)
-    order = xp.take_along_axis(by_index, by_distance, axis=1)
-    return order, *(xp.take_along_axis(x, order, axis=1) for x in (indices, distances))
+class Histogram:
+    """Each row has its own run of bins, from key 0 to its furthest target, in one flat table."""
+
+    def __init__(self, low: Array, high: Array, bins: int) -> None:
+        place = Place.of(low)
+        xp = self.xp = place.xp
+        self.shape = rows, bins = low.shape[0], bins + 4
+        self.top = xp.max(high, axis=1, keepdims=True)
+        lowest = xp.max(high - low, axis=1, keepdims=True)  # no key is below minus this
+        span = self.top + lowest
+        self.scale = (bins - 4) / xp.where(span > 1e-300, span, 1e-300)
+        first = xp.astype(place.arange(0, rows) * bins, xp.float64)[:, None]
+        self.offset, self.overflow = first + 1 + lowest * self.scale, first + (bins - 1)
+        self.low_bins, high_bins = (xp.astype(self._position(x), xp.int64) for x in (low, high))
+        opened = bincount(xp.reshape(self.low_bins, (-1,)), rows * bins)
+        closed = bincount(xp.reshape(high_bins + 1, (-1,)), rows * bins)
+        self.shared = xp.cumulative_sum(opened - closed) > 0
+        self.counts = xp.zeros_like(opened)
+
+    def _position(self, keys: Array) -> Array:
+        """Never decreases as the key grows, however it rounds."""
+        with np.errstate(over="ignore"):  # only far beyond the last bin
+            position = keys * self.scale
+        position += self.offset
+        return position
+
+    def add(self, keys: Array) -> Array:
+        """Count a tile. Returns the flat positions of the keys that share a bin with a target."""
+        xp = self.xp
+        within = xp.reshape(keys <= self.top, (-1,))
+        position, kept = self._position(keys), None
+        if 2 * int(xp.count_nonzero(within)) > within.shape[0]:
+            position = xp.reshape(xp.minimum(position, self.overflow), (-1,))
+        else:
+            (kept,) = xp.nonzero(within)
+            position = xp.take(xp.reshape(position, (-1,)), kept)
+        bins = xp.astype(position, xp.int64)
+        self.counts += bincount(bins, self.counts.shape[0])
+        (shared,) = xp.nonzero(xp.take(self.shared, bins))
+        return shared if kept is None else xp.take(kept, shared)
+
+    def below(self) -> Array:
+        """For each target, the keys ahead of it in bins that no target shares."""
+        xp = self.xp
+        counts = xp.reshape(xp.where(self.shared, 0, self.counts), self.shape)
+        return xp.reshape(xp.cumulative_sum(counts, axis=1), (-1,))[self.low_bins]
+
+
+def _count_below(ordered: Array, values: Array) -> Array:
+    """How many entries of each sorted row are less than each of its values, by bisection."""
+    place = Place.of(ordered)
+    xp = place.xp
+    rows, size = ordered.shape
+    flat, first = xp.reshape(ordered, (-1,)), (place.arange(0, rows) * size)[:, None]
+    at = xp.broadcast_to(first, values.shape)
+    while size > 1:
+        half = size // 2
+        at = at + xp.astype(flat[half:][at] < values, xp.int64) * half
+        size -= half
+    return at - first + xp.astype(flat[at] < values, xp.int64)

@@ -80,7 +80,6 @@ def nearest_neighbours(
     rows = inputs.as_rows(rows, space.n, place)
     cost = Searcher.cost(space, k)
     searcher = Searcher(space, True, cost.best_columns)
-    found = [searcher.search(rows[block], k) for block in spans(rows.shape[0], cost.best_rows)]
-    distances = place.xp.concat([part.distances for part in found])
-    indices = place.xp.concat([part.indices for part in found])
-    return Neighbours(rows, indices, space.reported(distances))
+    blocks = spans(rows.shape[0], cost.best_rows)
+    indices = place.xp.concat([searcher.search(rows[block], k).nearest for block in blocks])
+    return Neighbours(rows, indices, space.reported(space.listed(rows, indices, place.chunk)))

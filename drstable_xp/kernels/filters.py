@@ -1,20 +1,16 @@
 """Filters give cheap keys that order samples as the reference distance does, up to a margin.
 
-A key that is further than the margin from a threshold needs no second look. The rest are
-settled by the reference distance. docs/exactness.md derives the margin.
+Two keys further apart than the margin need no second look. The rest are settled by the
+reference distance. docs/exactness.md derives the margin.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-from drstable_xp.backend import Array
+from drstable_xp.backend import Array, namespace, spans, sqrt
 from drstable_xp.kernels.spaces import Features, Space
-
-# One reference distance from gathered rows costs about this many in a whole tile.
-GATHER_COST = 4
 
 
 @dataclass(frozen=True)
@@ -32,38 +28,25 @@ class Filter:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.place = space.place
-        self.exact = True
 
     def query(self, rows: Array) -> Query:
         return Query(rows)
 
     def keys(self, query: Query, columns: slice) -> Array:
+        """Keys from each row of the query to a run of samples."""
         return self.space.tile(query.rows, columns)
 
-    def key_of(self, distances: Array) -> Array:
-        """The key that each distance would have without rounding."""
-        return distances
+    def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
+        """Keys from each row to its own row of samples, in temporaries of `entries` values."""
+        return self.space.listed(query.rows, samples, entries)
 
-    def distance_of(self, keys: Array) -> Array:
-        """The reference distances of exact keys."""
+    def margin(self, query: Query, keys: Array) -> Array | float:
+        """A sample whose key is further than this from one of `keys` lies on that side of it."""
+        return 0.0
+
+    def settled(self, query: Query, samples: Array, keys: Array, doubtful: Array) -> Array:
+        """Values in the reference distance's order, and equal to it where `doubtful`."""
         return keys
-
-    def margin(self, query: Query, keys: Array) -> Array:
-        """How far a computed key can lie from these ideal ones, of shape (rows, any)."""
-        return self.place.xp.zeros_like(keys)
-
-    def settle(self, query: Query, columns: slice, keys: Array, positions: Array) -> Array:
-        """Reference distances at flat positions of a tile of keys."""
-        xp = self.place.xp
-        entries, width = keys.shape[0] * keys.shape[1], keys.shape[1]
-        if self.exact:
-            return self.distance_of(xp.take(xp.reshape(keys, (-1,)), positions))
-        if positions.shape[0] * GATHER_COST > entries:
-            return xp.take(xp.reshape(self.space.tile(query.rows, columns), (-1,)), positions)
-        row = positions // width
-        return self.space.pairs(
-            xp.take(query.rows, row), positions - row * width + columns.start, entries
-        )
 
 
 @dataclass(frozen=True)
@@ -79,23 +62,32 @@ class Rounding:
             return cls(1.01 * (5 * width + 32) * 2.0**-53, (width + 2) * 2.0**-1016)
         return cls(1.01 * (2 * width + 16) * 2.0**-24, (width + 2) * 2.0**-120)
 
+    def error(self, norms: Array, largest: float, keys: Array) -> Array:
+        """The bound with |y|² ≤ 2·(|x|² + distance²), so that one far point harms no other."""
+        xp = namespace(keys)
+        other = 2 * (norms + xp.abs(keys))
+        return self.factor * (norms + xp.where(other < largest, other, largest)) + self.underflow
+
 
 class ProductFilter(Filter):
-    """Squared Euclidean distances as one matrix product: [−2x, 1, |x|²] · [y, |y|², 1]."""
+    """Squared Euclidean distances as one matrix product: [−2x, 1, |x|²] · [y, |y|², 1].
+
+    On small integers nothing rounds. The sample's index then goes into the spare low bits
+    of |y|², which leaves no ties and no doubt.
+    """
 
     space: Features
 
     def __init__(self, space: Features, resident: bool) -> None:
         super().__init__(space)
-        xp = self.place.xp
         self.centre = centre(space)
         self.rounding = Rounding.of(space.width, 64)
-        self.exact = on_grid(space, 64)
+        self.index_step = _index_step(space)
         self._lifted = self.place.full((space.n, space.width + 2), 0.0) if resident else None
         self.largest_norm = 0.0
         for rows in space.chunks():
-            lifted = self._lift(rows)
-            self.largest_norm = max(self.largest_norm, float(xp.max(lifted[:, -2])))
+            lifted = self._lift(self.place.arange(rows.start, rows.stop))
+            self.largest_norm = max(self.largest_norm, float(self.place.xp.max(lifted[:, -2])))
             if self._lifted is not None:
                 self._lifted[rows, :] = lifted
 
@@ -103,40 +95,61 @@ class ProductFilter(Filter):
     def resident_bytes(space: Space) -> int:
         return 8 * space.n * (space.width + 2)
 
-    def _lift(self, rows: slice | Array) -> Array:
-        xp = self.place.xp
+    def _centred(self, rows: Array) -> tuple[Array, Array]:
         points = self.space.points(rows) - self.centre
-        norms = xp.sum(points * points, axis=1, keepdims=True)
-        return xp.concat([points, norms, xp.ones_like(norms)], axis=1)
+        return points, self.place.xp.sum(points * points, axis=1, keepdims=True)
+
+    def _lift(self, rows: Array) -> Array:
+        xp = self.place.xp
+        points, norms = self._centred(rows)
+        tagged = norms + xp.astype(rows, xp.float64)[:, None] * self.index_step
+        return xp.concat([points, tagged, xp.ones_like(norms)], axis=1)
 
     def query(self, rows: Array) -> Query:
-        lifted = self._lift(rows)
-        norms = lifted[:, -2:-1]
-        left = self.place.xp.concat([-2 * lifted[:, :-2], lifted[:, -1:], norms], axis=1)
-        return Query(rows, left, norms)
+        xp = self.place.xp
+        points, norms = self._centred(rows)
+        return Query(rows, xp.concat([-2 * points, xp.ones_like(norms), norms], axis=1), norms)
 
     def keys(self, query: Query, columns: slice) -> Array:
-        right = self._lift(columns) if self._lifted is None else self._lifted[columns, :]
-        return query.lifted @ right.T
+        if self._lifted is None:
+            return query.lifted @ self._lift(self.place.arange(columns.start, columns.stop)).T
+        return query.lifted @ self._lifted[columns, :].T
 
-    def key_of(self, distances: Array) -> Array:
-        # An exact key's root is rounded, so its square need not be the key again: the
-        # margin stays, and only the settling becomes free.
-        return distances * distances if self.space.rooted else distances
+    def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
+        xp = self.place.xp
+        rows, count = samples.shape
+        parts = []
+        for part in spans(count, entries // (rows * self.space.width)):
+            flat = xp.reshape(samples[:, part], (-1,))
+            right = self._lift(flat) if self._lifted is None else xp.take(self._lifted, flat, axis=0)
+            right = xp.reshape(right, (rows, -1, right.shape[1]))
+            parts.append((right @ query.lifted[:, :, None])[:, :, 0])
+        return xp.concat(parts, axis=1)
 
-    def distance_of(self, keys: Array) -> Array:
-        return self.place.xp.sqrt(keys) if self.space.rooted else keys
+    def margin(self, query: Query, keys: Array) -> Array | float:
+        if self.index_step:
+            return 0.0
+        return 3 * self.rounding.error(query.norms, self.largest_norm, keys)
 
-    def margin(self, query: Query, keys: Array) -> Array:
-        return product_margin(self.rounding, query.norms, self.largest_norm, keys, self.place.xp)
+    def settled(self, query: Query, samples: Array, keys: Array, doubtful: Array) -> Array:
+        if self.index_step:
+            return keys
+        xp = self.place.xp
+        values = xp.where(keys > 0, keys, 0.0)
+        values = sqrt(values) if self.space.rooted else values
+        own = xp.broadcast_to(query.rows[:, None], samples.shape)[doubtful]
+        values[doubtful] = self.space.pairs(own, samples[doubtful], math.prod(keys.shape))
+        return values
 
-
-def product_margin(rounding: Rounding, norms: Array, largest: float, keys: Array, xp: Any) -> Array:
-    """The rounding bound with |y|² ≤ 2·(|x|² + distance²), so one far point harms no other."""
-    other = 2 * (norms + xp.abs(keys))
-    return (
-        rounding.factor * (norms + xp.where(other < largest, other, largest)) + rounding.underflow
-    )
+    def mostly_in_doubt(self) -> bool:
+        """Judged on a few hundred samples: would direct distances be the quicker way?"""
+        xp, n = self.place.xp, self.space.n
+        count = max(2, min(256, self.place.chunk // self.space.width))
+        sample = self.place.arange(0, n, math.ceil(n / count))
+        query = self.query(sample[:: max(1, count // 16)])
+        keys = xp.sort(query.lifted @ self._lift(sample).T, axis=1, stable=False)
+        close = xp.diff(keys, axis=1) <= self.margin(query, keys[:, 1:])
+        return 4 * int(xp.count_nonzero(close)) > math.prod(close.shape)
 
 
 def centre(space: Features) -> Array:
@@ -147,22 +160,23 @@ def centre(space: Features) -> Array:
     return place.xp.sort(sample, axis=0, stable=False)[sample.shape[0] // 2, :]
 
 
-def on_grid(space: Features, bits: int) -> bool:
-    """Whether the points are such small multiples of a power of two that no product rounds."""
-    if space.units is not None:
-        return False
+def _index_step(space: Features) -> float:
+    """The place value for indices, or 0 unless the points lie on a grid coarse enough."""
+    grid_bits = (50 - space.width.bit_length() - space.n.bit_length()) // 2
+    if space.units is not None or grid_bits < 1:
+        return 0.0
     xp = space.place.xp
-    digits = {32: 24, 64: 53}[bits]
-    steps = 2.0 ** ((digits - 2 - space.width.bit_length()) // 2)
     for rows in space.chunks():
-        points = space.points(rows) * steps
-        if not xp.all(points == xp.round(points)):
-            return False
-    return True
+        steps = space.points(rows) * 2.0**grid_bits
+        if not xp.all(steps == xp.round(steps)):
+            return 0.0
+    return 2.0 ** (-2 * grid_bits - space.n.bit_length())
 
 
 def make_filter(space: Space, resident: bool) -> Filter:
     """The best filter for a space; `resident` allows it a prepared copy of the data."""
     if isinstance(space, Features) and space.is_euclidean:
-        return ProductFilter(space, resident)
+        product = ProductFilter(space, resident)
+        if not product.mostly_in_doubt():
+            return product
     return Filter(space)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from drstable_xp.backend import Array, namespace, ordered_sum, transposed
+from drstable_xp.backend import Array, namespace, ordered_sum, sqrt, transposed
 
 MetricLike: TypeAlias = str | Callable[[Any, Any], float]
 
@@ -117,7 +117,7 @@ class Metric:
                 unequal = count(lambda a, b: (a != 0) != (b != 0))
                 return ratio(unequal, count(lambda a, b: (a != 0) | (b != 0)))
             case _:
-                return xp.sqrt(total(_squared_gap))
+                return sqrt(total(_squared_gap))
 
 
 Term: TypeAlias = Callable[[Array, Array], Array]
@@ -139,6 +139,6 @@ def _power(x: Array, p: float, xp: Any) -> Array:
     factor = x
     while fraction:
         fraction, digit_set = math.modf(2 * fraction)
-        factor = xp.sqrt(factor)
+        factor = sqrt(factor)
         result = result * factor if digit_set else result
     return result

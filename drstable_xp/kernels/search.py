@@ -17,10 +17,9 @@ from drstable_xp.kernels.spaces import Features, Space
 
 @dataclass(frozen=True)
 class Found:
-    """The k nearest of each row with their distances, and the ranks of its targets."""
+    """The k nearest of each row in order, and the ranks of its targets."""
 
-    indices: Array = None
-    distances: Array = None
+    nearest: Array = None
     ranks: Array = None
 
 
@@ -56,7 +55,7 @@ class Searcher:
     @staticmethod
     def cost(space: Space, listed: int) -> Cost:
         """`listed` is the number of neighbours and targets of each row."""
-        entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**19, 2**14)
+        entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**20, 2**14)
         widest = max(widest // max(1, space.width // 512), 4 * listed)
         columns = -(-space.n // -(-space.n // widest))  # equal tiles
         per_point = 32 * (space.width + 2)
@@ -75,4 +74,4 @@ class Searcher:
                 nearest.add(columns, keys)
             if counter:
                 counter.add(columns, keys)
-        return Found(nearest.indices, nearest.distances, counter.ranks() if counter else None)
+        return Found(nearest.samples, counter.ranks() if counter else None)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, is_sparse, ordered_sum, spans
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, ordered_sum, spans, sqrt
 from drstable_xp.kernels.metrics import ANGULAR, EUCLIDEAN, PORTABLE, RESCALED, Metric
 
 
@@ -45,6 +45,12 @@ class Space:
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         """Distances from i[t] to j[t], using temporaries of about `entries` values."""
         raise NotImplementedError
+
+    def listed(self, rows: Array, samples: Array, entries: int) -> Array:
+        """Distances from each of `rows` to its own row of `samples`."""
+        xp = self.place.xp
+        own = xp.reshape(xp.broadcast_to(rows[:, None], samples.shape), (-1,))
+        return xp.reshape(self.pairs(own, xp.reshape(samples, (-1,)), entries), samples.shape)
 
     def reported(self, distances: Array) -> Array:
         return distances
@@ -239,7 +245,7 @@ def _units(data: Array, metric: Metric, name: str) -> Array:
                 f"{metric.name} distance is undefined; drop such rows or use another metric"
             )
         block = block - mean[:, None]
-        parts.append(xp.stack([power, mean, xp.sqrt(ordered_sum(block * block))], axis=1))
+        parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))
     return xp.concat(parts)
 
 

@@ -50,22 +50,26 @@ class PenaltyJob:
             [self.original, *self.embeddings], listed, self.n_rows, resources
         )
 
-        def tied(distances: Array) -> Array:
-            return xp.take(distances, k - 1, axis=1) == xp.take(distances, k, axis=1)
+        edges = xp.concat([k - 1, k])
+
+        def tied(space: Space, rows: Array, nearest: Array) -> Array:
+            entries = plan.rows * min(plan.columns)
+            distances = space.listed(rows, xp.take(nearest, edges, axis=1), entries)
+            return distances[:, : len(self.k)] == distances[:, len(self.k) :]
 
         def work(block: slice) -> Tally:
             # The original is the costly side: one pass over it serves every embedding.
             rows = place.arange(block.start, block.stop)
             shown = [embedding.search(rows, top + 1) for embedding in embeddings]
-            targets = xp.concat([found.indices[:, :top] for found in shown], axis=1)
+            targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
             true = original.search(rows, top + 1, targets)
-            tally = {"tied": tied(true.distances)}
+            tally = {"tied": tied(self.original, rows, true.nearest)}
             for e, embedding in enumerate(embeddings):
                 rho = true.ranks[:, e * top : (e + 1) * top]
-                tally[f"tied/{e}"] = tied(shown[e].distances)
+                tally[f"tied/{e}"] = tied(self.embeddings[e], rows, shown[e].nearest)
                 tally[f"false/{e}"], tally[f"kept/{e}"] = _penalties(rho, self.k)
                 if not self.one_way:
-                    r = embedding.search(rows, 0, true.indices[:, :top]).ranks
+                    r = embedding.search(rows, 0, true.nearest[:, :top]).ranks
                     tally[f"missing/{e}"], _ = _penalties(r, self.k)
             return Tally(tally)
 

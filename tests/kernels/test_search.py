@@ -5,13 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drstable_xp.kernels.filters import make_filter
+from drstable_xp.kernels import counting
+from drstable_xp.kernels.filters import ProductFilter
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.search import Searcher
 from drstable_xp.kernels.spaces import make_space
 from tests import data, oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a distance matrix")
+
+
+@pytest.fixture(params=["sorted", "binned"], autouse=True)
+def every_route(request, monkeypatch):
+    """Small inputs take the routes of large ones, and doubt never switches the filter off."""
+    monkeypatch.setattr(counting, "SAMPLES_PER_TARGET", 0 if request.param == "binned" else 10**9)
+    monkeypatch.setattr(ProductFilter, "mostly_in_doubt", lambda self: False)
 
 
 def check(xp, X, metric, resident, columns, k, seed):
@@ -26,10 +34,8 @@ def check(xp, X, metric, resident, columns, k, seed):
 
     ranks = oracle.ranks(D)[rows]
     nearest = np.argsort(ranks, axis=1)[:, 1 : k + 1]
-    np.testing.assert_array_equal(xp.back(found.indices), nearest)
+    np.testing.assert_array_equal(xp.back(found.nearest), nearest)
     np.testing.assert_array_equal(xp.back(found.ranks), np.take_along_axis(ranks, targets, 1))
-    distances = xp.back(space.reported(found.distances))
-    np.testing.assert_array_equal(distances, np.take_along_axis(D[rows], nearest, 1))
 
 
 @given(st.data(), st.integers(3, 40), st.booleans(), st.integers(0, 999))
@@ -48,8 +54,9 @@ def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
 @pytest.mark.parametrize("kind", data.KINDS)
 def test_keys_lie_within_their_margin(xp, kind, width):
     space = make_space(xp(data.awkward(kind, 50, width)), Metric("euclidean"), "X")
-    filter = make_filter(space, True)
+    filter = ProductFilter(space, True)
     query, columns = filter.query(xp(np.arange(50))), slice(0, 50)
-    ideal = filter.key_of(space.tile(query.rows, columns))
-    error = np.abs(xp.back(filter.keys(query, columns) - ideal))
-    assert (error <= xp.back(filter.margin(query, ideal))).all()
+    keys, squares = filter.keys(query, columns), space.tile(query.rows, columns) ** 2
+    bound = xp.back(filter.rounding.error(query.norms, filter.largest_norm, squares))
+    error = xp.back(keys - squares) - np.arange(50) * filter.index_step
+    assert (np.abs(error) <= bound).all()

@@ -1,0 +1,99 @@
+import _thread
+import re
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import drstable_xp as dx
+from tests import data, oracle
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.filterwarnings("ignore:.*tied distances")
+@pytest.mark.parametrize("kind", ["gaussian", "binary", "far clusters", "all equal"])
+def test_the_budget_holds_even_when_everything_is_in_doubt(kind):
+    X, Y = data.awkward(kind, 1500, 10), data.awkward(kind, 1500, 2, seed=1)
+    execution = dx.Execution(memory_limit="6MiB", threads=2, accelerator="off")
+    dx.evaluate(X[:50], Y[:50], execution=execution)  # imports are not working memory
+    result, peak = peak_bytes(lambda: dx.evaluate(X, Y, k=10, execution=execution))
+    assert peak < 6 * 2**20
+    assert result.trustworthiness.tolist() == oracle.feature_scores(X, Y, [10])[0]
+
+
+def test_a_memory_map_larger_than_the_budget_is_never_loaded(tmp_path):
+    X, Y = data.pair(1000, 2000)
+    np.save(tmp_path / "x.npy", X)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    expected = dx.evaluate(X, Y).pointwise.trustworthiness
+    execution = dx.Execution(memory_limit=X.nbytes // 2)
+    result, peak = peak_bytes(lambda: dx.evaluate(mapped, Y, execution=execution))
+    assert peak < X.nbytes // 2
+    np.testing.assert_array_equal(result.pointwise.trustworthiness, expected)
+
+
+def test_a_refused_budget_names_one_that_works(xp):
+    X, Y = data.pair(40)
+    with pytest.raises(ValueError, match=r"one row needs \d+ bytes") as refusal:
+        dx.evaluate(xp(X), xp(Y), execution=dx.Execution(memory_limit=100))
+    needed = int(re.search(r"needs (\d+)", str(refusal.value))[1])
+    result = dx.evaluate(xp(X), xp(Y), execution=dx.Execution(memory_limit=needed))
+    assert xp.back(result.continuity).tolist() == oracle.feature_scores(X, Y, [5])[1]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"memory_limit": "lots"},
+        {"memory_limit": -1},
+        {"threads": 0},
+        {"threads": 1.5},
+        {"accelerator": "warp"},
+        {"progress": "yes"},
+    ],
+)
+def test_bad_settings_are_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        dx.Execution(**setting)
+
+
+def test_ctrl_c_drops_the_waiting_blocks():
+    X, Y = data.pair(400)
+    seen = set()
+
+    def metric(a, b):
+        if not seen:
+            _thread.interrupt_main()
+        seen.add(a[0])
+        return abs(a - b).sum()
+
+    execution = dx.Execution(threads=2, memory_limit="1MiB")
+    with pytest.raises(KeyboardInterrupt):
+        dx.evaluate(X, Y, metric=metric, execution=execution)
+    assert len(seen) < 200
+    assert not [t for t in threading.enumerate() if t.name.startswith("drstable_xp")]
+
+
+def test_overlapping_runs_leave_blas_as_it_was():
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda n: dx.evaluate(*data.pair(n)), [300, 900, 600]))
+    assert all(library in threadpool_info() for library in before)
+
+
+@pytest.mark.parametrize("progress", [True, False, None])
+def test_progress_shows_only_when_asked_or_watched(capsys, progress):
+    dx.evaluate(*data.pair(), execution=dx.Execution(progress=progress))
+    captured = capsys.readouterr()
+    assert not captured.out
+    assert ("evaluate" in captured.err) == bool(progress)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels import fused
 from drstable_xp.kernels.search import Cost, Searcher
 from drstable_xp.kernels.spaces import Space
 
@@ -27,16 +28,14 @@ class Plan:
 
 def fit(costs: Sequence[Cost], n_rows: int, resources: Resources, held: int = 0) -> Plan:
     """The largest useful block for steps that run one after another, with `held` bytes taken."""
-    rows = min(-(-n_rows // resources.threads), *(cost.best_rows for cost in costs))
-    rows = max(rows, min(n_rows, SHORTEST_GOOD_BLOCK, *(cost.best_rows for cost in costs)))
+    best = min(cost.best_rows for cost in costs)
+    rounds = -(-n_rows // (best * resources.threads))  # of equal blocks, one for each thread
+    rows = max(-(-n_rows // (rounds * resources.threads)), min(n_rows, SHORTEST_GOOD_BLOCK, best))
     width = max(cost.best_columns for cost in costs)
     threads = min(resources.threads, -(-n_rows // rows))
 
-    def needed(rows: int, width: int) -> int:
-        return max(cost.of(rows, min(width, cost.best_columns)) for cost in costs)
-
-    resources.demand(held + needed(1, NARROWEST_TILE), "a block of one row")
-    while held + threads * needed(rows, width) > resources.memory:
+    resources.demand(held + _needed(costs, 1, NARROWEST_TILE), "a block of one row")
+    while held + threads * _needed(costs, rows, width) > resources.memory:
         if rows > SHORTEST_GOOD_BLOCK:
             rows = max(rows * 3 // 4, SHORTEST_GOOD_BLOCK)
         elif width > NARROWEST_TILE:
@@ -56,17 +55,26 @@ def plan_search(
     `listed` gives each space's neighbours and targets per row. Prepared copies of the data
     may take half of the budget; a space that gets none is read anew for each tile.
     """
-    held, resident = 0, []
-    for space in spaces:
-        size = Searcher.resident_bytes(space)
-        resident.append(held + size <= resources.memory // 2)
+    kinds = fused.choose(resources.accelerator, list(spaces), n_rows)
+    named = resources.accelerator in fused.TWINS
+    held, resident, costs = 0, [], []
+    for s, (space, count) in enumerate(zip(spaces, listed, strict=True)):
+        if not named and held + kinds[s].resident_bytes(space) > resources.memory // 2:
+            kinds[s] = Searcher
+        size = kinds[s].resident_bytes(space)
+        resident.append(kinds[s].must_be_resident or held + size <= resources.memory // 2)
         held += size * resident[-1]
-    costs = [Searcher.cost(space, count) for space, count in zip(spaces, listed, strict=True)]
-    if (
-        held + max(cost.of(1, min(NARROWEST_TILE, cost.best_columns)) for cost in costs)
-        > resources.memory
-    ):
-        held, resident = 0, [False] * len(spaces)
+        costs.append(kinds[s].cost(space, count))
+    if not named and held + _needed(costs, 1, NARROWEST_TILE) > resources.memory:
+        held, resident, kinds = 0, [False] * len(spaces), [Searcher] * len(spaces)
+        costs = [Searcher.cost(*each) for each in zip(spaces, listed, strict=True)]
     plan = fit(costs, n_rows, resources, held)
-    searchers = [Searcher(*each) for each in zip(spaces, resident, plan.columns, strict=True)]
-    return replace(plan, accelerator="off"), searchers
+    searchers = [
+        kind(*each) for kind, *each in zip(kinds, spaces, resident, plan.columns, strict=True)
+    ]
+    ran = next((kind.name for kind in kinds if kind is not Searcher), "off")
+    return replace(plan, accelerator=ran), searchers
+
+
+def _needed(costs: Sequence[Cost], rows: int, width: int) -> int:
+    return max(cost.of(rows, min(width, cost.best_columns)) for cost in costs)

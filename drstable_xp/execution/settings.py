@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, free_memory
+from drstable_xp.kernels.fused import TWINS
 
-ACCELERATORS = ("auto", "off")
+ACCELERATORS = ("auto", "off", *TWINS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class Execution:
     memory_limit: working memory, in bytes or as text like "512MiB", beyond the inputs and
         the results. By default half of the device's free memory.
     threads: CPU threads; by default one for each core that the process may use.
-    accelerator: "auto", "off" for the array-API kernels alone, or a fused twin's name.
+    accelerator: "auto", "off" for the array-API kernels alone, or a twin: "numba", "cuda".
     progress: True or False; by default a bar appears on long runs in a terminal or notebook.
     """
 

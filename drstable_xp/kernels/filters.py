@@ -86,7 +86,7 @@ class ProductFilter(Filter):
         self._lifted = self.place.full((space.n, space.width + 2), 0.0) if resident else None
         self.largest_norm = 0.0
         for rows in space.chunks():
-            lifted = self._lift(self.place.arange(rows.start, rows.stop))
+            lifted = self.lift(self.place.arange(rows.start, rows.stop))
             self.largest_norm = max(self.largest_norm, float(self.place.xp.max(lifted[:, -2])))
             if self._lifted is not None:
                 self._lifted[rows, :] = lifted
@@ -95,24 +95,25 @@ class ProductFilter(Filter):
     def resident_bytes(space: Space) -> int:
         return 8 * space.n * (space.width + 2)
 
-    def _centred(self, rows: Array) -> tuple[Array, Array]:
+    def centred(self, rows: Array) -> tuple[Array, Array]:
         points = self.space.points(rows) - self.centre
         return points, self.place.xp.sum(points * points, axis=1, keepdims=True)
 
-    def _lift(self, rows: Array) -> Array:
+    def lift(self, rows: Array, tagged: bool = True) -> Array:
         xp = self.place.xp
-        points, norms = self._centred(rows)
-        tagged = norms + xp.astype(rows, xp.float64)[:, None] * self.index_step
-        return xp.concat([points, tagged, xp.ones_like(norms)], axis=1)
+        points, norms = self.centred(rows)
+        if tagged and self.index_step:
+            norms = norms + xp.astype(rows, xp.float64)[:, None] * self.index_step
+        return xp.concat([points, norms, xp.ones_like(norms)], axis=1)
 
     def query(self, rows: Array) -> Query:
         xp = self.place.xp
-        points, norms = self._centred(rows)
+        points, norms = self.centred(rows)
         return Query(rows, xp.concat([-2 * points, xp.ones_like(norms), norms], axis=1), norms)
 
     def keys(self, query: Query, columns: slice) -> Array:
         if self._lifted is None:
-            return query.lifted @ self._lift(self.place.arange(columns.start, columns.stop)).T
+            return query.lifted @ self.lift(self.place.arange(columns.start, columns.stop)).T
         return query.lifted @ self._lifted[columns, :].T
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
@@ -121,7 +122,7 @@ class ProductFilter(Filter):
         parts = []
         for part in spans(count, entries // (rows * self.space.width)):
             flat = xp.reshape(samples[:, part], (-1,))
-            right = self._lift(flat) if self._lifted is None else xp.take(self._lifted, flat, axis=0)
+            right = self.lift(flat) if self._lifted is None else xp.take(self._lifted, flat, axis=0)
             right = xp.reshape(right, (rows, -1, right.shape[1]))
             parts.append((right @ query.lifted[:, :, None])[:, :, 0])
         return xp.concat(parts, axis=1)
@@ -147,7 +148,7 @@ class ProductFilter(Filter):
         count = max(2, min(256, self.place.chunk // self.space.width))
         sample = self.place.arange(0, n, math.ceil(n / count))
         query = self.query(sample[:: max(1, count // 16)])
-        keys = xp.sort(query.lifted @ self._lift(sample).T, axis=1, stable=False)
+        keys = xp.sort(query.lifted @ self.lift(sample).T, axis=1, stable=False)
         close = xp.diff(keys, axis=1) <= self.margin(query, keys[:, 1:])
         return 4 * int(xp.count_nonzero(close)) > math.prod(close.shape)
 

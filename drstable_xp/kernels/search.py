@@ -41,6 +41,7 @@ class Searcher:
     """Array-API search of one space. Safe to share between threads."""
 
     name: ClassVar[str] = "off"
+    must_be_resident: ClassVar[bool] = False
 
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
         self.filter = make_filter(space, resident)

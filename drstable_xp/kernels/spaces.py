@@ -34,6 +34,10 @@ class Space:
         return self.data.shape[0]
 
     @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.data)
+
+    @property
     def width(self) -> int:
         """Values to be read for each sample."""
         return self.data.shape[1]

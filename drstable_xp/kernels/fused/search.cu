@@ -1,0 +1,235 @@
+// The CUDA twin of the search kernel. Compile with --fmad=false: the reference distance must
+// round each product, and the float32 keys ask for their fused operations by name.
+//
+// A thread block takes ROWS query rows through all the samples. Each thread computes the keys
+// of four samples at a time in registers, so no key is ever stored.
+
+typedef long long int64;
+
+#ifndef THREADS
+#define THREADS 256
+#endif
+#define ROWS 16
+#define TILE (4 * THREADS)
+#define STAGED_SLOTS 128
+#define FAR 1e30
+
+struct Points {
+    const double* values;
+    int64 width;
+    int64 rooted;
+};
+
+__device__ __forceinline__ double distance(Points points, int64 i, int64 j) {
+    const double* a = points.values + i * points.width;
+    const double* b = points.values + j * points.width;
+    double total = 0.0;
+    for (int64 column = 0; column < points.width; ++column) {
+        double gap = a[column] - b[column];
+        total += gap * gap;
+    }
+    return points.rooted ? sqrt(total) : total;
+}
+
+__device__ __forceinline__ bool precedes(double a, int64 i, double b, int64 j) {
+    return a < b || (a == b && i < j);
+}
+
+// The number of entries of a list in rank order that a sample does not precede.
+__device__ __forceinline__ int slot_in(
+    const double* distances, const int64* samples, int slot, int stop, double value, int64 sample) {
+    while (slot < stop) {
+        int middle = (slot + stop) >> 1;
+        if (precedes(value, sample, distances[middle], samples[middle])) stop = middle;
+        else slot = middle + 1;
+    }
+    return slot;
+}
+
+__device__ __noinline__ int exact_slot(
+    Points points, int64 own, int64 sample, const double* distances, const int64* samples,
+    int slot, int stop) {
+    double value = samples[slot] == sample ? distances[slot] : distance(points, own, sample);
+    return slot_in(distances, samples, slot, stop, value, sample);
+}
+
+// A row's list has two copies of its best k, which take turns, then a tile's fresh candidates.
+struct List {
+    double* distances;
+    int64* samples;
+    int kept, fresh, turn;
+};
+
+__device__ __noinline__ bool offer(Points points, int64 own, int64 sample, List* list, int k) {
+    if (sample == own) return false;
+    double value = distance(points, own, sample);
+    int last = list->turn * k + k - 1;
+    if (list->kept == k && !precedes(value, sample, list->distances[last], list->samples[last]))
+        return false;
+    int at = 2 * k + atomicAdd(&list->fresh, 1);
+    list->distances[at] = value;
+    list->samples[at] = sample;
+    return true;
+}
+
+// Write the best k of the kept and the fresh to the other copy, each at its counted place.
+__device__ __forceinline__ void merge(const List list, int k, int lane, int lanes) {
+    if (!list.fresh) return;
+    int from = list.turn * k, to = k - from;
+    for (int e = lane; e < list.kept + list.fresh; e += lanes) {
+        int at = e < list.kept ? from + e : 2 * k + e - list.kept;
+        double value = list.distances[at];
+        int64 sample = list.samples[at];
+        int place = e < list.kept
+            ? e : slot_in(list.distances + from, list.samples + from, 0, list.kept, value, sample);
+        for (int f = 2 * k; f < 2 * k + list.fresh; ++f)
+            place += precedes(list.distances[f], list.samples[f], value, sample);
+        if (place < k) {
+            list.distances[to + place] = value;
+            list.samples[to + place] = sample;
+        }
+    }
+}
+
+extern "C" __global__ void listed_distances(
+    const double* values, int64 width, int64 rooted, const int64* rows, const int64* samples,
+    int64 count, int64 total, double* result) {
+    int64 at = (int64)blockIdx.x * THREADS + threadIdx.x;
+    if (at < total) result[at] = distance(Points{values, width, rooted}, rows[at / count], samples[at]);
+}
+
+// columns: (width + 1, stride), the centred samples in visiting order, then their squared norms.
+// queries: (blocks, width + 1, ROWS), −2 times the centred rows, then their squared norms.
+// low, high, slots: (rows, n_slots), where n_slots is a power of two above n_targets.
+// Arrays by row are filled up to whole blocks.
+#define PARAMETERS                                                                                \
+    const double* values, int64 width, int64 rooted, const float* __restrict__ columns,           \
+    const int64* __restrict__ order, int64 n, int64 stride, const float* __restrict__ queries,    \
+    const int64* rows, const double* norms, double factor, double underflow, double largest,      \
+    int64 n_targets, int64 n_slots, const int64* samples, const double* distances,                \
+    const float* low, const float* high, unsigned* slots,                                         \
+    int64 k, double* list_distances, int64* list_samples, int64* nearest
+#define ARGUMENTS                                                                                 \
+    values, width, rooted, columns, order, n, stride, queries, rows, norms, factor, underflow,    \
+    largest, n_targets, n_slots, samples, distances, low, high, slots, k, list_distances,         \
+    list_samples, nearest
+
+// STAGED keeps the windows and the slots in shared memory.
+template <bool STAGED>
+__device__ __forceinline__ void scan(PARAMETERS) {
+    constexpr int ROOM = STAGED ? ROWS * STAGED_SLOTS : 1;
+    __shared__ float staged_low[ROOM], staged_high[ROOM], limit[ROWS], top[ROWS];
+    __shared__ unsigned staged_slots[ROOM];
+    __shared__ List lists[ROWS];
+
+    const Points points{values, width, rooted};
+    const int thread = threadIdx.x, span = (int)n_slots;
+    const int64 first = (int64)blockIdx.x * ROWS;
+    low += first * span, high += first * span, slots += first * span, rows += first;
+    queries += first * (width + 1);
+    if (STAGED) {
+        for (int at = thread; at < ROWS * span; at += THREADS)
+            staged_low[at] = low[at], staged_high[at] = high[at], staged_slots[at] = 0;
+    }
+    const float* lows = STAGED ? staged_low : low;
+    const float* highs = STAGED ? staged_high : high;
+    unsigned* counts = STAGED ? staged_slots : slots;
+    if (thread < ROWS) {
+        int64 at = (first + thread) * (2 * k + TILE);
+        lists[thread] = List{list_distances + at, list_samples + at, 0, 0, 0};
+        limit[thread] = k ? FAR : -FAR;
+        top[thread] = n_targets ? high[thread * span + n_targets - 1] : -FAR;
+    }
+    __syncthreads();
+
+    // The first tiles double in size, so that each brings only about k fresh candidates.
+    for (int64 start = 0, stop; start < n; start = stop) {
+        stop = start + (!k || start >= TILE ? TILE : start < 64 ? 64 : start);
+        const int64 j = start + 4 * thread;
+        bool offered = false;
+        if (j < stop && j < n) {
+            float key[ROWS][4];
+            float4 y = *(const float4*)(columns + width * stride + j);
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) {
+                float norm = queries[width * ROWS + r];
+                key[r][0] = y.x + norm, key[r][1] = y.y + norm;
+                key[r][2] = y.z + norm, key[r][3] = y.w + norm;
+            }
+#pragma unroll 2
+            for (int64 column = 0; column < width; ++column) {
+                y = *(const float4*)(columns + column * stride + j);
+#pragma unroll
+                for (int group = 0; group < ROWS; group += 4) {
+                    float4 four = *(const float4*)(queries + column * ROWS + group);
+                    float x[4] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+                    for (int r = 0; r < 4; ++r) {
+                        float* to = key[group + r];
+                        to[0] = fmaf(x[r], y.x, to[0]), to[1] = fmaf(x[r], y.y, to[1]);
+                        to[2] = fmaf(x[r], y.z, to[2]), to[3] = fmaf(x[r], y.w, to[3]);
+                    }
+                }
+            }
+#pragma unroll
+            for (int r = 0; r < ROWS; ++r) {
+                const float least = fminf(fminf(key[r][0], key[r][1]), fminf(key[r][2], key[r][3]));
+                if (least <= limit[r]) {
+#pragma unroll
+                    for (int c = 0; c < 4; ++c)
+                        if (key[r][c] <= limit[r])
+                            offered |= offer(points, rows[r], order[j + c], &lists[r], (int)k);
+                }
+                if (least > top[r]) continue;
+                int slot[4] = {r * span, r * span, r * span, r * span};
+                for (int step = span >> 1; step; step >>= 1) {
+#pragma unroll
+                    for (int c = 0; c < 4; ++c)
+                        slot[c] += highs[slot[c] + step - 1] < key[r][c] ? step : 0;
+                }
+#pragma unroll
+                for (int c = 0; c < 4; ++c) {
+                    if (key[r][c] > top[r]) continue;
+                    if (lows[slot[c]] < key[r][c]) {
+                        int64 at = (first + r) * n_targets;
+                        slot[c] = r * span + exact_slot(
+                            points, rows[r], order[j + c], distances + at, samples + at,
+                            slot[c] - r * span, (int)n_targets);
+                    }
+                    atomicAdd(&counts[slot[c]], 1u);
+                }
+            }
+        }
+        if (!k || !__syncthreads_or(offered)) continue;
+        merge(lists[thread / (THREADS / ROWS)], (int)k, thread % (THREADS / ROWS), THREADS / ROWS);
+        __syncthreads();
+        if (thread < ROWS && lists[thread].fresh) {
+            List& list = lists[thread];
+            list.kept = list.kept + list.fresh < k ? list.kept + list.fresh : (int)k;
+            list.fresh = 0, list.turn = 1 - list.turn;
+            if (list.kept == k) {  // the k-th's square, widened by Rounding.error
+                double kth = list.distances[list.turn * k + k - 1], norm = norms[first + thread];
+                kth = rooted ? kth * kth : kth;
+                limit[thread] = kth + factor * (norm + fmin(largest, 2 * (norm + kth))) + underflow;
+            }
+        }
+        __syncthreads();
+    }
+
+    __syncthreads();
+    if (STAGED) {
+        for (int at = thread; at < ROWS * span; at += THREADS) slots[at] = staged_slots[at];
+    }
+    for (int64 at = thread; at < ROWS * k; at += THREADS) {
+        const List& list = lists[at / k];
+        nearest[first * k + at] = list.samples[list.turn * k + at % k];
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) scan_staged(PARAMETERS) {
+    scan<true>(ARGUMENTS);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, 2) scan_unstaged(PARAMETERS) {
+    scan<false>(ARGUMENTS);
+}

@@ -1,0 +1,58 @@
+"""A named accelerator runs or raises, and the result says what ran."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import drstable_xp as dx
+from tests import data, oracle
+
+
+def evaluate(X, Y, metric="euclidean", embedding_metric="euclidean", **settings):
+    execution = dx.Execution(**settings)
+    return dx.evaluate(X, Y, metric=metric, embedding_metric=embedding_metric, execution=execution)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_a_named_twin_runs_and_changes_nothing(xp, metric):
+    name = {"numpy": "numba", "cupy": "cuda"}.get(xp.name)
+    X, Y = data.pair(300, 8)
+    expected = oracle.feature_scores(X, Y, [5])
+    X = oracle.distances(X) if metric == "precomputed" else X
+    if name is None:
+        with pytest.raises(ValueError, match="'numba' cannot run: it needs NumPy input"):
+            evaluate(xp(X), xp(Y), accelerator="numba")
+        return
+    for accelerator in (name, "off"):
+        result = evaluate(xp(X), xp(Y), metric, accelerator=accelerator)
+        assert result.accelerator == accelerator
+        assert [
+            xp.back(x).tolist() for x in (result.trustworthiness, result.continuity)
+        ] == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"accelerator": "cuda"}, "needs CuPy input"),
+        ({"metric": "l1", "embedding_metric": "l1"}, "needs dense features under euclidean"),
+        ({"memory_limit": 100_000}, r"needs \d+ bytes"),
+    ],
+)
+def test_a_named_twin_that_cannot_run_says_why(options, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(*data.pair(2000), **{"accelerator": "numba", **options})
+
+
+def test_auto_takes_the_twin_for_large_input_when_it_can(monkeypatch):
+    X, Y = data.pair(6500, 5)
+    fused = evaluate(X, Y)
+    assert fused.accelerator == "numba"
+    assert evaluate(X[:100], Y[:100]).accelerator == "off"
+    monkeypatch.setitem(sys.modules, "numba", None)
+    portable = evaluate(X, Y)
+    assert portable.accelerator == "off"
+    np.testing.assert_array_equal(fused.pointwise.continuity, portable.pointwise.continuity)
+    with pytest.raises(RuntimeError, match=r"drstable-xp\[fast\]"):
+        evaluate(X, Y, accelerator="numba")

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+from drstable_xp.cli.bench import bench
 from drstable_xp.cli.command import command
 from drstable_xp.cli.demo import demo
+from drstable_xp.cli.info import info
 from drstable_xp.cli.score import score
 
 app = typer.Typer(
@@ -15,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (score, demo):
+for function in (score, demo, info, bench):
     app.command()(command(function))
 
 

@@ -1,0 +1,1 @@
+"""What `drstable-xp info` and `drstable-xp bench` find out about a machine."""

@@ -1,0 +1,76 @@
+"""The versions, backends, devices and accelerators found here, and why any is unusable."""
+
+from __future__ import annotations
+
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import joblib
+import psutil
+
+import drstable_xp as dx
+from drstable_xp.backend import gpu_problem
+from drstable_xp.kernels import fused
+
+
+def describe() -> dict[str, Any]:
+    """The JSON of `drstable-xp info`. A problem of None means usable."""
+    no_gpu = gpu_problem()
+    versions = {
+        "drstable-xp": dx.__version__,
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("numpy", "scipy", "array-api-compat", "numba")},
+        "cupy": getattr(sys.modules.get("cupy"), "__version__", None),  # its wheels' names vary
+        "torch": version("torch"),
+    }
+    no_torch = None if versions["torch"] else "PyTorch is not installed"
+    backends = {"numpy": None, "cupy": no_gpu, "torch": no_torch}
+    return {
+        "platform": platform.platform(),
+        "versions": versions,
+        "backends": {name: {"problem": problem} for name, problem in backends.items()},
+        "devices": {"cpu": _cpu(), **({} if no_gpu else _gpus())},
+        "accelerators": {name: {"problem": fused.problem(name)} for name in fused.TWINS},
+    }
+
+
+def version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def device_line(device: dict[str, Any]) -> str:
+    cores = f", {device['cores']} cores" if "cores" in device else ""
+    return f"{device['name']}{cores}, {device['memory_bytes'] / 2**30:.1f} GiB"
+
+
+def _cpu() -> dict[str, Any]:
+    memory = psutil.virtual_memory().total
+    return {"name": _cpu_name(), "cores": joblib.cpu_count(), "memory_bytes": memory}
+
+
+def _cpu_name() -> str:
+    with suppress(OSError, subprocess.CalledProcessError):
+        if platform.system() == "Darwin":
+            query = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(query, text=True).strip()
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8")):
+            return found[1].strip()
+    return platform.processor() or platform.machine()
+
+
+def _gpus() -> dict[str, dict[str, Any]]:
+    runtime = sys.modules["cupy"].cuda.runtime
+    found = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
+    return {
+        f"cuda:{index}": {"name": gpu["name"].decode(), "memory_bytes": gpu["totalGlobalMem"]}
+        for index, gpu in enumerate(found)
+    }

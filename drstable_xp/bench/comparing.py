@@ -20,6 +20,8 @@ def compare(name: str, devices: Sequence[str], size: int, repeats: int) -> Itera
         twin = "numba" if device == "cpu" else "cuda"
         twins = [twin] if case.accelerated and not fused.problem(twin) else []
         for accelerator in ("off", *twins):
+            if accelerator == "numba":  # fill its disk cache: compiling would raise the peak
+                in_fresh_process(_measure, name, device, accelerator, min(size, 2000), 1)
             found = in_fresh_process(_measure, name, device, accelerator, size, repeats)
             reference = reference or found
             difference = found.difference(reference)

@@ -1,0 +1,1 @@
+"""Benchmarks against peers and the hardware. From the checkout: `python -m benchmarks --help`."""

@@ -1,0 +1,82 @@
+"""Measure each row in a fresh process, and judge its targets."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from benchmarks import scores
+from benchmarks.rows import Row, Target
+from drstable_xp.backend import Array
+from drstable_xp.bench.data import generate
+from drstable_xp.bench.measuring import Measurement, in_fresh_process, measure, placed
+
+WARM_UP_SAMPLES = 2000
+
+Record = dict[str, Any]
+
+
+def run(rows: Iterable[Row], *, quick: bool) -> Iterator[Record]:
+    """A record for each row. A peer must come before the rows that name it."""
+    measured: dict[str, Measurement] = {}
+    compiled = False
+    for row in rows:
+        record: Record = {"name": row.name, "n": row.n, "device": row.device}
+        if row.needs and not find_spec(row.needs):
+            yield record | {"skipped": f"{row.needs} is not installed"}
+            continue
+        repeats = 1 if quick else row.repeats
+        try:
+            if row.needs == "numba" and not compiled:
+                in_fresh_process(_compile)
+                compiled = True
+            found = in_fresh_process(_measure, replace(row, targets=(), repeats=repeats))
+        except Exception as error:  # a peer's crash must not lose the other rows
+            yield record | {"failed": f"{type(error).__name__}: {error}"}
+            continue
+        measured[row.name] = found
+        yield record | {
+            "seconds": found.seconds,
+            "times": found.times,
+            "peak_bytes": found.peak_bytes,
+            "outputs": [x.tolist() if x.size <= 10 else None for x in found.outputs],
+            "targets": [
+                _judge(t, found, measured.get(t.peer or row.name), quick) for t in row.targets
+            ],
+        }
+
+
+def _compile() -> None:
+    """Fill Numba's disk cache, so that the compiler's memory is in no row's peak."""
+    scores.ours(*generate("noise", WARM_UP_SAMPLES), accelerator="numba")
+
+
+def _measure(row: Row) -> Measurement:
+    warnings.filterwarnings("ignore", message=".*tied distances", category=UserWarning)
+    data = generate(row.data, row.n) if isinstance(row.data, str) else row.data(row.n)
+
+    def prepared(arrays: list[Array]) -> Iterable[Any]:
+        return row.prepare(*arrays) if row.prepare else arrays
+
+    arrays = placed(data, row.device)
+    arguments = prepared(arrays)
+    is_slow = row.repeats == 1 and row.n > WARM_UP_SAMPLES
+    row.work(*(prepared([x[:WARM_UP_SAMPLES] for x in arrays]) if is_slow else arguments))
+    found = measure(lambda: list(row.work(*arguments)), row.device, row.repeats)
+    return replace(found, peak_bytes=row.peak()) if row.peak else found
+
+
+def _judge(target: Target, found: Measurement, peer: Measurement | None, quick: bool) -> Record:
+    record = {"label": target.label, "peer": target.peer, "bound": target.bound}
+    if peer is None:
+        return record | {"value": None, "met": None}
+    value = target.figure(found, peer)
+    judged = target.bound and (target.at_any_size or not quick)
+    return record | {
+        "value": value if math.isfinite(value) else None,
+        "met": target.low <= value <= target.high if judged else None,
+    }

@@ -1,0 +1,20 @@
+"""A small run of every CUDA kernel for compute-sanitizer to watch, checked against the CPU."""
+
+import warnings
+
+import cupy
+
+from benchmarks.scores import ours
+from drstable_xp.bench.data import generate
+from drstable_xp.bench.measuring import placed
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # about ties
+    cupy.cuda.set_allocator(None)  # the pool would hide an overrun inside its own blocks
+    for kind in ("clustered", "tied_decimals", "ill_conditioned"):
+        X, Y = generate(kind, 601)
+        gpu_X, gpu_Y = placed((X, Y), "cuda:0")
+        for k in (20, 200):  # with and without the thresholds in shared memory
+            found = ours(gpu_X, gpu_Y, k, accelerator="cuda")
+            if list(map(float, found)) != ours(X, Y, k, accelerator="off"):
+                raise SystemExit(f"the GPU and the CPU disagree on {kind} data at k = {k}")

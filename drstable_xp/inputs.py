@@ -33,7 +33,7 @@ def as_array(value: Any, name: str) -> Array:
             value = value.copy()
             value.sum_duplicates()
     elif isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.float64).filled(np.nan)
+        value = np.ma.filled(value.astype(np.float64), np.nan)
     elif compat.is_torch_array(value):
         value = value.detach()
     elif isinstance(value, np.ndarray) or not compat.is_array_api_obj(value):

@@ -15,17 +15,27 @@ KINDS = {
     "float32": lambda rng, n, d: rng.normal(size=(n, d)).astype(np.float32),
     "binary": lambda rng, n, d: rng.random((n, d)) < 0.5,
     "small integers": lambda rng, n, d: rng.integers(0, 4, (n, d)).astype(np.uint8),
-    "large integers": lambda rng, n, d: rng.integers(-2, 3, (n, d)) * 10**9 + rng.integers(0, 2, (n, d)),
+    "large integers": lambda rng, n, d: (
+        rng.integers(-2, 3, (n, d)) * 10**9 + rng.integers(0, 2, (n, d))
+    ),
     "one decimal": lambda rng, n, d: 4 + rng.integers(0, 8, (n, d)) / 10,
-    "duplicates": lambda rng, n, d: rng.normal(size=(n // 3 + 1, d))[rng.integers(0, n // 3 + 1, n)],
+    "duplicates": lambda rng, n, d: rng.normal(size=(n // 3 + 1, d))[
+        rng.integers(0, n // 3 + 1, n)
+    ],
     "all equal": lambda rng, n, d: np.full((n, d), 0.1),
     "offset": lambda rng, n, d: rng.normal(size=(n, d)) + 1e8,
-    "far clusters": lambda rng, n, d: rng.choice([-1e5, 1e5], (n, 1)) + 1e-3 * rng.normal(size=(n, d)),
+    "far clusters": lambda rng, n, d: (
+        rng.choice([-1e5, 1e5], (n, 1)) + 1e-3 * rng.normal(size=(n, d))
+    ),
     "near clusters": lambda rng, n, d: rng.choice([-300, 300], (n, 1)) + rng.normal(size=(n, d)),
-    "outlier": lambda rng, n, d: rng.normal(size=(n, d)) * np.where(np.arange(n) == 1, 1e30, 1)[:, None],
-    "many scales": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.integers(-40, 40, (n, 1)),
+    "outlier": lambda rng, n, d: (
+        rng.normal(size=(n, d)) * np.where(np.arange(n) == 1, 1e30, 1)[:, None]
+    ),
+    "many scales": lambda rng, n, d: (
+        rng.normal(size=(n, d)) * 10.0 ** rng.integers(-40, 40, (n, 1))
+    ),
     "sorted line": lambda rng, n, d: np.linspace(0, 1, n)[:, None] * rng.normal(size=d),
-}  # fmt: skip
+}
 
 
 def awkward(kind, n, d, seed=0):

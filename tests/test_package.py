@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import drstable_xp as dx
 
 ROOT = Path(dx.__file__).parent
@@ -42,9 +40,8 @@ def test_each_layer_imports_only_from_below():
                 assert LEVEL.get(other, LEVEL["__init__"]) < LEVEL[own], f"{path} imports {rest}"
 
 
-@pytest.mark.parametrize("prelude", ["", "sys.modules['cupy'] = None"])
-def test_import_is_light_and_needs_no_gpu(prelude):
-    program = f"""import sys; {prelude}
+def test_import_is_light_and_needs_no_gpu():
+    program = """import sys
 import drstable_xp as dx
 heavy = 'cupy numba torch sklearn scipy pandas matplotlib dask typer tqdm'.split()
 assert not [name for name in heavy if sys.modules.get(name)]

@@ -10,7 +10,7 @@ from drstable_xp.kernels import fused
 from drstable_xp.kernels.search import Cost, Searcher
 from drstable_xp.kernels.spaces import Space
 
-NARROWEST_TILE = 256
+NARROWEST_TILE = 32
 # Below this many rows a block spends more on reading the columns than on using them, so
 # tiles are narrowed before blocks are shortened further.
 SHORTEST_GOOD_BLOCK = 32
@@ -70,7 +70,8 @@ def plan_search(
         costs = [Searcher.cost(*each) for each in zip(spaces, listed, strict=True)]
     plan = fit(costs, n_rows, resources, held)
     searchers = [
-        kind(*each) for kind, *each in zip(kinds, spaces, resident, plan.columns, strict=True)
+        kind(space, keeps, columns)
+        for kind, space, keeps, columns in zip(kinds, spaces, resident, plan.columns, strict=True)
     ]
     ran = next((kind.name for kind in kinds if kind is not Searcher), "off")
     return replace(plan, accelerator=ran), searchers

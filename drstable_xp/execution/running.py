@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from typing import Any, TypeVar
 
 from drstable_xp.backend import keep_temporaries, spans
@@ -28,8 +27,9 @@ def run(job: Job, execution: Execution, label: str) -> Tally:
         keep_temporaries()
     with (
         progress_bar(execution, label, job.n_rows) as bar,
-        one_blas_thread(job.place.is_numpy and len(blocks) > 1),
-        closing(in_threads(work, blocks, plan.threads)) as tallies,
+        closing(
+            in_threads(work, blocks, plan.threads, job.place.is_numpy and len(blocks) > 1)
+        ) as tallies,
     ):
 
         def counted() -> Iterator[Tally]:
@@ -40,8 +40,25 @@ def run(job: Job, execution: Execution, label: str) -> Tally:
         return combine(counted(), plan.accelerator)
 
 
-def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Any:
-    """Yield results in order. Few items are queued, so an error or Ctrl-C ends it soon."""
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cores: bool) -> Any:
+    """Yield results in order. With `own_cores`, BLAS starts no threads beside ours."""
+    if not own_cores:
+        yield from _in_threads(work, items, threads)
+        return
+    from threadpoolctl import ThreadpoolController
+
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def limited(item: T) -> R:
+        with blas.limit(limits=1):  # some libraries' limits hold for one thread only
+            return work(item)
+
+    with blas.limit(limits=1):
+        yield from _in_threads(limited, items, threads)
+
+
+def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Few items are queued, so an error or Ctrl-C ends the run soon."""
     if threads == 1:
         yield from map(work, items)
         return
@@ -72,33 +89,3 @@ def progress_bar(execution: Execution, label: str, total: int, unit: str = "rows
         delay=0 if asked else QUIET_SECONDS,
         leave=False,
     )
-
-
-_blas_lock = threading.Lock()
-_blas_limit = ExitStack()
-_blas_users = 0
-
-
-@contextmanager
-def one_blas_thread(wanted: bool) -> Iterator[None]:
-    """Our threads take a block each, so BLAS must not start its own.
-
-    The limit holds for the whole process: the last of any overlapping runs lifts it.
-    """
-    global _blas_users
-    if not wanted:
-        yield
-        return
-    from threadpoolctl import threadpool_limits
-
-    with _blas_lock:
-        if _blas_users == 0:
-            _blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if _blas_users == 0:
-                _blas_limit.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import dataclass
+from typing import Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, free_memory
@@ -82,11 +83,13 @@ def as_execution(execution: Execution | None) -> Execution:
 def _bytes(limit: int | str) -> int:
     import humanfriendly
 
+    size: Any
     try:
         size = humanfriendly.parse_size(limit) if isinstance(limit, str) else limit
     except humanfriendly.InvalidSize:
         size = 0
-    if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 1 <= size < math.inf:
+    is_number = isinstance(size, numbers.Real) and not isinstance(size, bool)
+    if not (is_number and 1 <= size < math.inf):
         raise ValueError(
             f'memory_limit must be a positive number of bytes or text like "512MiB", not {limit!r}'
         )

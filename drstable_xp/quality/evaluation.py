@@ -76,13 +76,13 @@ def evaluate(
     order of "minkowski". convention="drstable" gives the R package's values.
     """
     inputs.one_of(convention, "convention", ("standard", "drstable"))
-    spaces = matched_spaces(
+    high, low = matched_spaces(
         {
             "original": (original, Metric.parse(metric, p)),
             "embedding": (embedding, Metric.parse(embedding_metric, p)),
         }
     )
-    return evaluate_spaces(*spaces, sizes(k, "k", spaces[0].n, convention), convention, execution)
+    return evaluate_spaces(high, low, sizes(k, "k", high.n, convention), convention, execution)
 
 
 def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:
@@ -110,7 +110,11 @@ def evaluate_spaces(
     means = [formulas.rank_score(to_host(xp.sum(x, axis=0)), n, n, k) for x in penalties]
     tied = tied_share({"original": tally.rows["tied"], "embedding": tally.rows["tied/0"]}, k)
     return Evaluation(
-        *map(place.asarray, (k, *means, formulas.chance(n, k, convention), tied)),
+        k=place.asarray(k),
+        trustworthiness=place.asarray(means[0]),
+        continuity=place.asarray(means[1]),
+        chance=place.asarray(formulas.chance(n, k, convention)),
+        tied=place.asarray(tied),
         pointwise=Pointwise(place.arange(0, n), place.asarray(k), *each),
         n_samples=n,
         convention=convention,

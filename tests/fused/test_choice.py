@@ -22,7 +22,7 @@ def test_a_named_twin_runs_and_changes_nothing(xp, metric):
     X = oracle.distances(X) if metric == "precomputed" else X
     if name is None:
         with pytest.raises(ValueError, match="'numba' cannot run: it needs NumPy input"):
-            evaluate(xp(X), xp(Y), accelerator="numba")
+            evaluate(xp(X), xp(Y), metric, accelerator="numba")
         return
     for accelerator in (name, "off"):
         result = evaluate(xp(X), xp(Y), metric, accelerator=accelerator)

@@ -36,7 +36,8 @@ def test_tied_data_as_its_own_embedding_scores_one_with_a_warning(scores, kind):
 def test_jittered_duplicates_stay_within_one(scores, convention):
     X = np.repeat(data.pair(20, 2)[0], 2, axis=0)
     Y = X + 1e-3 * data.pair(40)[1]
-    found = np.array(scores(X, Y, (1, 2, 4), convention=convention))
+    with pytest.warns(UserWarning, match="tied"):
+        found = np.array(scores(X, Y, (1, 2, 4), convention=convention))
     assert ((found > 0.9) & (found <= 1)).all()
 
 
@@ -64,7 +65,10 @@ def test_scale_does_not_matter(scores, scale):
 
 @pytest.mark.filterwarnings("ignore:.*tied distances")
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16, bool])
-def test_narrow_types_do_not_overflow(scores, dtype):
+@pytest.mark.filterwarnings("ignore:.*tied distances")
+def test_narrow_types_do_not_overflow(xp, scores, dtype):
+    if xp.name == "strict" and dtype == np.float16:
+        pytest.skip("the standard has no float16")
     X, Y = data.pair()
     X = (X > 0 if dtype is bool else np.round(X * 100).astype(int)).astype(dtype)
     assert scores(X, Y) == oracle.feature_scores(X, Y, [5])

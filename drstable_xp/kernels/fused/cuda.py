@@ -11,6 +11,7 @@ import numpy as np
 from drstable_xp.backend import Array
 from drstable_xp.kernels.filters import Rounding
 from drstable_xp.kernels.fused.twin import Targets, Twin, padded
+from drstable_xp.kernels.ordering import along_rows
 from drstable_xp.kernels.search import Cost, Found
 from drstable_xp.kernels.spaces import Space
 
@@ -53,17 +54,19 @@ class CudaSearcher(Twin):
         """Python ints are passed as 64-bit integers, and floats as doubles."""
         _module().get_function(kernel)((blocks,), (self.threads,), arguments)
 
-    def distances(self, rows: Array, samples: Array) -> Array:
+    def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
         xp = self.place.xp
-        result = xp.empty(samples.shape, dtype=xp.float64)
+        by_sample = xp.argsort(samples, axis=1, stable=False)
+        distances = xp.empty(samples.shape, dtype=xp.float64)
         self.launch(
             "listed_distances",
-            -(-result.size // self.threads),
+            -(-distances.size // self.threads),
             *(self.points, self.space.width, int(self.space.rooted)),
-            *(xp.ascontiguousarray(rows), xp.ascontiguousarray(samples)),
-            *(samples.shape[1], result.size, result),
+            *(xp.ascontiguousarray(rows), xp.ascontiguousarray(along_rows(samples, by_sample))),
+            *(samples.shape[1], distances.size, distances),
         )
-        return result
+        by_distance = xp.argsort(distances, axis=1, stable=True)
+        return along_rows(by_sample, by_distance), along_rows(distances, by_distance)
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         xp, width, count = self.place.xp, self.space.width, rows.shape[0]

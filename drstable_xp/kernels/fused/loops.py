@@ -12,14 +12,25 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (load Numba's BLAS before its threads are limited)
 from numba import njit
 
-from drstable_xp.kernels.fused.simd import at_most_32, at_most_64, count_bits, lowest_bit
+from drstable_xp.kernels.fused.simd import (
+    at_most_32,
+    at_most_64,
+    count_at_most,
+    count_bits,
+    lowest_bit,
+)
 
 WORD = 64
 TILE_ROWS, TILE_COLUMNS = 128, 1024  # of float32 keys, which fit a core's second-level cache
+RUN = 512  # a tree's node of this many samples is counted quicker whole than by its children
+FAR = 1e30  # above every sample's key, and below the padding's
 
-entry = njit(nogil=True, cache=True)
+entry: Any = njit(nogil=True, cache=True)
 # Without reference counts, which would cost an atomic operation for every array passed.
-inner = njit(nogil=True, cache=True, _nrt=False, forceinline=True, error_model="numpy")
+inner: Any = njit(nogil=True, cache=True, _nrt=False, forceinline=True, error_model="numpy")
+
+
+# Reference distances, and their order.
 
 
 @inner
@@ -31,57 +42,79 @@ def distance(points: Any, rooted: bool, i: int, j: int) -> float:
     return np.sqrt(total) if rooted else total
 
 
-@entry
-def listed_distances(points: Any, rooted: bool, rows: Any, samples: Any) -> Any:
-    result = np.empty(samples.shape)
-    for r in range(samples.shape[0]):
-        for t in range(samples.shape[1]):
-            result[r, t] = distance(points, rooted, rows[r], samples[r, t])
-    return result
-
-
 @inner
 def precedes(a: float, i: int, b: float, j: int) -> bool:
     return (a < b) | ((a == b) & (i < j))
 
 
 @inner
-def replace_top(values: Any, samples: Any, size: int, value: float, sample: int) -> None:
-    """In a heap with the furthest sample on top."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        other = min(child + 1, size - 1)
-        child += precedes(values[child], samples[child], values[other], samples[other])
-        if not precedes(value, sample, values[child], samples[child]):
-            break
-        values[at], samples[at] = values[child], samples[child]
-        at = child
-    values[at], samples[at] = value, sample
+def sort_pairs(values: Any, tags: Any, size: int) -> int:
+    """Sort row 0 of both arrays by value, then by distinct tag. Returns the row of the result.
+
+    Short runs are placed by counting and then merged, neither of which needs a branch.
+    """
+    for start in range(0, size, 32):
+        run, run_tags = values[0][start : min(start + 32, size)], tags[0][start:]
+        for i in range(run.size):
+            place = start
+            for j in range(run.size):
+                place += precedes(run[j], run_tags[j], run[i], run_tags[i])
+            values[1, place], tags[1, place] = run[i], run_tags[i]
+    side, length, one = 1, 32, np.uintp(1)
+    while length < size:
+        old, old_tags, new, new_tags = values[side], tags[side], values[1 - side], tags[1 - side]
+        for start in range(0, size, 2 * length):
+            middle, stop = np.uintp(min(start + length, size)), min(start + 2 * length, size)
+            i, j, last = np.uintp(start), middle, np.uintp(stop - 1)
+            for out in range(np.uintp(start), np.uintp(stop)):
+                b = min(j, last)
+                second = np.uintp(
+                    (i == middle)
+                    | ((j <= last) & precedes(old[b], old_tags[b], old[i], old_tags[i]))
+                )
+                taken = i + second * (j - i)
+                new[out], new_tags[out] = old[taken], old_tags[taken]
+                i, j = i + (one - second), j + second
+        side, length = 1 - side, 2 * length
+    return side
 
 
 @inner
-def offer(values: Any, samples: Any, value: float, sample: int) -> None:
-    if precedes(value, sample, values[0], samples[0]):
-        replace_top(values, samples, values.size, value, sample)
+def in_rank_order(row: Any, samples: Any, room: Any) -> int:
+    """Sort some samples' distances, and their places in `samples`, into a row of `room`."""
+    points, rooted, own = row[:3]
+    values, tags = room
+    size = samples.size
+    for c in range(size):
+        values[0, c], tags[0, c] = distance(points, rooted, own, samples[c]), samples[c] * size + c
+    side = sort_pairs(values, tags, size)
+    for c in range(size):
+        tags[side, c] %= size
+    return side
+
+
+@entry
+def order_listed(points: Any, rooted: bool, rows: Any, samples: Any) -> tuple[Any, Any]:
+    size = samples.shape[1]
+    order, distances = np.empty(samples.shape, np.int64), np.empty(samples.shape)
+    room = np.empty((2, size)), np.empty((2, size), np.int64)
+    for r in range(rows.size):
+        side = in_rank_order((points, rooted, rows[r]), samples[r], room)
+        values, places = room[0][side], room[1][side]
+        for c in range(size):
+            distances[r, c], order[r, c] = values[c], places[c]
+    return order, distances
+
+
+# Rank counts.
 
 
 @inner
-def sort_heap(values: Any, samples: Any) -> None:
-    for size in range(values.size - 1, 0, -1):
-        value, sample = values[size], samples[size]
-        values[size], samples[size] = values[0], samples[0]
-        replace_top(values, samples, size, value, sample)
-
-
-@inner
-def position(limits: Any, key: float) -> int:
-    """How many sorted limits, padded with infinity to a multiple of 32, are at most the key."""
-    group, groups = 0, limits.size >> 5
-    while groups > 1:
-        half = groups >> 1
-        group += half * (limits[np.uintp(32 * (group + half) - 1)] <= key)
-        groups -= half
+def position(limits: Any, tops: Any, key: float) -> int:
+    """How many sorted limits are at most the key. `tops` lists the last of each 32."""
+    group = 0
+    for at in range(0, tops.size, 32):
+        group += count_bits(at_most_32(tops, at, key))
     return 32 * group + count_bits(at_most_32(limits, 32 * group, key))
 
 
@@ -91,7 +124,9 @@ def exact_slot(row: Any, slot: int, sample: int) -> int:
     points, rooted, own, samples, distances = row
     known = samples[slot] == sample
     value = distances[slot] if known else distance(points, rooted, own, sample)
-    stop = samples.size
+    stop = min(slot + 2, samples.size)  # most often it is the next slot or none
+    if not precedes(value, sample, distances[stop - 1], samples[stop - 1]):
+        slot, stop = stop, samples.size
     while slot < stop:
         middle = (slot + stop) >> 1
         if precedes(value, sample, distances[middle], samples[middle]):
@@ -101,141 +136,205 @@ def exact_slot(row: Any, slot: int, sample: int) -> int:
     return slot
 
 
-@inner
-def count_word(
-    keys: Any, at: int, order: Any, row: Any, low: Any, high: Any, first: int, stop: int, slots: Any
-) -> int:
-    """Add a word of keys to the slots. Only targets first..stop − 1 can fall among them.
+@entry
+def new_notes() -> tuple[Any, Any, Any]:
+    """Room for `count_keys`: a bit for each key in doubt, and some keys' places and slots."""
+    size = TILE_COLUMNS
+    return np.zeros(size // WORD, np.int64), np.empty(size, np.uint32), np.empty(size, np.uint32)
 
-    The keys beyond the last of those targets are left to the caller. Returns the number of
-    keys in doubt.
+
+@inner
+def count_keys(
+    keys: Any, order: Any, row: Any, windows: Any, first: int, stop: int, notes: Any
+) -> tuple[int, int]:
+    """Add keys to the slots. Only targets first..stop − 1 can fall among them.
+
+    Keys beyond the last of those are left out. Returns the numbers added and in doubt.
     """
-    live = at_most_64(keys, at, high[stop - 1])
-    doubts = 0
-    if count_bits(live) <= stop - first:  # few keys: find each one's slot
-        while live:
-            j = np.uintp(at + lowest_bit(live))
-            live &= live - 1
-            slot = position(high, keys[j])
-            if low[np.uintp(slot)] <= keys[j]:
-                slot = exact_slot(row, slot, order[j])
+    low, high, tops, slots = windows
+    marks, chosen, found = notes
+    top = high[stop - 1]
+    live, doubts = count_at_most(keys, top), 0
+    if 512 * live <= (stop - first) * keys.size * keys.itemsize:  # few keys: find each one's slot
+        # Three loops, so that no load waits for a store whose address is slow to find.
+        size = 0
+        for at in range(0, keys.size if live else 0, WORD):
+            bits = at_most_64(keys, at, top)
+            while bits:
+                chosen[np.uintp(size)] = at + lowest_bit(bits)
+                bits &= bits - 1
+                size += 1
+        for c in range(size):
+            found[c] = position(high, tops, keys[chosen[c]])
+        for c in range(size):
+            slot = found[c]
+            if low[slot] <= keys[chosen[c]]:
+                slot = np.uint32(exact_slot(row, np.int64(slot), order[chosen[c]]))
                 doubts += 1
-            slots[np.uintp(slot)] += 1
-        return doubts
-    doubtful = counted = 0  # few targets: count the keys ahead of each
+            slots[slot] += 1
+        return live, doubts
+    counted, marked = 0, False  # few targets: count the keys ahead of each
     for t in range(np.uintp(first), np.uintp(stop)):
-        ahead = at_most_64(keys, at, low[t])
-        doubtful |= ahead ^ at_most_64(keys, at, high[t])
-        slots[t] += count_bits(ahead) - counted
-        counted = count_bits(ahead)
-    slots[stop] += count_bits(live) - counted
-    while doubtful:
-        j = np.uintp(at + lowest_bit(doubtful))
-        doubtful &= doubtful - 1
-        slot = first
-        while high[slot] < keys[j]:
-            slot += 1
-        slots[exact_slot(row, slot, order[j])] += 1
-        while slot < stop and low[slot] < keys[j]:
-            slot += 1
-        slots[slot] -= 1  # where the count above put it
-        doubts += 1
-    return doubts
+        ahead = count_at_most(keys, low[t])
+        slots[t] += ahead - counted
+        counted = ahead
+        if count_at_most(keys, high[t]) > ahead:
+            marked = True
+            for at in range(0, keys.size, WORD):
+                marks[at >> 6] |= at_most_64(keys, at, low[t]) ^ at_most_64(keys, at, high[t])
+    slots[stop] += live - counted
+    for word in range(keys.size >> 6 if marked else 0):
+        while marks[word]:
+            j = np.uintp(WORD * word + lowest_bit(marks[word]))
+            marks[word] &= marks[word] - 1
+            slot = first
+            while high[slot] < keys[j]:
+                slot += 1
+            slots[exact_slot(row, slot, order[j])] += 1
+            while slot < stop and low[slot] < keys[j]:
+                slot += 1
+            slots[slot] -= 1  # where the count above put it
+            doubts += 1
+    return live, doubts
+
+
+# The k nearest. A row's candidates are (keys, samples, [their number], [the limit for more]).
+
+
+@inner
+def capacity(k: int) -> int:
+    return (2 * k + 16) // WORD * WORD + 2 * WORD
 
 
 @inner
 def key_limit(bound: Any, norm: float, kth: float) -> float:
-    """No key of the k nearest exceeds this: `Rounding.error` three times over. Always finite."""
+    """No key of the k nearest exceeds this: `Rounding.error` three times over."""
     factor, underflow, largest = bound
     error = factor * (norm + min(largest, 2 * (norm + abs(kth)))) + underflow
-    return min(kth + 3 * error, 1e30)
+    return min(kth + 3 * error, FAR)
 
 
 @inner
-def settle_waiting(row: Any, waiting: Any, limit: float, best: Any) -> int:
-    """Offer the candidates that are still within the limit, by their reference distance."""
-    points, rooted, own = row[:3]
-    keys, samples, count = waiting
-    settled = 0
-    for c in range(count[0]):
-        if keys[c] <= limit:
-            offer(best[0], best[1], distance(points, rooted, own, samples[c]), samples[c])
-            settled += 1
-    count[0] = 0
-    return settled
+def tighten(candidates: Any, k: int, bound: Any, norm: float) -> None:
+    """Bisect for a key that few more than k candidates are within, and drop those far past it."""
+    keys, samples, count, limit = candidates
+    size = count[0]
+    whole = keys[: (size + WORD - 1) // WORD * WORD]
+    below = kth = keys[0]
+    for c in range(size):
+        below, kth = min(below, keys[c]), max(kth, keys[c])
+    for c in range(size, whole.size):
+        whole[c] = np.inf
+    for _ in range(16):
+        middle = keys.dtype.type(0.5) * (below + kth)
+        within = count_at_most(whole, middle)
+        below, kth = (middle, kth) if within < k else (below, middle)
+        if k <= within <= k + (k >> 4):
+            break
+    kept, bar = np.uintp(0), min(limit[0], key_limit(bound, norm, kth))
+    for c in range(size):
+        key = keys[c]
+        keys[kept], samples[kept] = key, samples[c]
+        kept += np.uintp(key <= bar)
+    count[0], limit[0] = kept, bar
+
+
+@inner
+def settle(candidates: Any, k: int, row: Any, room: Any) -> int:
+    """Keep the k nearest by reference distance, in order. Returns the distances taken."""
+    keys, samples, count, _ = candidates
+    size = count[0]
+    side = in_rank_order(row, samples[:size], room)
+    values, places = room[0][side], room[1][side]
+    for c in range(k):
+        values[c], places[c] = keys[places[c]], samples[places[c]]
+    for c in range(k):
+        keys[c], samples[c] = values[c], places[c]
+    count[0] = k
+    return size
 
 
 @inner
 def collect(
-    keys: Any, order: Any, row: Any, bound: Any, norm: float, least: Any, waiting: Any, best: Any
+    keys: Any, order: Any, row: Any, candidates: Any, k: int, bound: Any, norm: float, room: Any
 ) -> int:
-    """Gather candidates for a row's nearest. They wait, since most are outdone before the end.
-
-    `least` is a heap of the k least keys, which sets the limit.
-    """
-    waiting_keys, waiting_samples, count = waiting
-    limit, settled = key_limit(bound, norm, least[0][0]), 0
+    """Take in the keys within a row's limit. Returns the reference distances taken."""
+    kept_keys, kept_samples, count, limit = candidates
+    own, bar, settled = row[2], limit[0], 0
     for at in range(0, keys.size, WORD):
-        bits = at_most_64(keys, at, limit)
+        bits = at_most_64(keys, at, bar)
+        if not bits:
+            continue
+        size = np.uintp(count[0])
         while bits:
             j = np.uintp(at + lowest_bit(bits))
             bits &= bits - 1
-            if order[j] == row[2] or keys[j] > limit:
-                continue
-            offer(least[0], least[1], keys[j], 0)
-            limit = key_limit(bound, norm, least[0][0])
-            if count[0] == waiting_keys.size:
-                settled += settle_waiting(row, waiting, limit, best)
-            waiting_keys[count[0]], waiting_samples[count[0]] = keys[j], order[j]
-            count[0] += 1
+            kept_keys[size], kept_samples[size] = keys[j], order[j]
+            size += np.uintp(order[j] != own)
+        count[0] = size
+        if count[0] > 2 * k + 16:
+            tighten(candidates, k, bound, norm)
+            if count[0] > k + (k >> 1) + 8:  # ties, or keys too coarse to tell them apart
+                settled += settle(candidates, k, row, room)
+            bar = limit[0]
     return settled
+
+
+@inner
+def finish(candidates: Any, row: Any, bound: Any, norm: float, room: Any, nearest: Any) -> int:
+    tighten(candidates, nearest.size, bound, norm)
+    settled = settle(candidates, nearest.size, row, room)
+    for c in range(nearest.size):
+        nearest[c] = candidates[1][c]
+    return settled
+
+
+# The two ways to scan.
 
 
 @inner
 def scan_tile(keys: Any, order: Any, last: bool, first: int, job: Any, state: Any) -> int:
     """Both steps on a tile whose top row is the block's row `first`."""
-    points, rooted, rows, norms, bound, samples, distances, low, high, slots, nearest = job
-    least_keys, least_samples, waiting_keys, waiting_samples, counts, best_distances = state
-    n_targets, doubts = samples.shape[1], 0
+    points, rooted, rows, norms, bound, samples, distances, low, high, tops, slots, nearest = job
+    kept_keys, kept_samples, counts, limits, room, notes = state
+    k, n_targets, doubts = nearest.shape[1], samples.shape[1], 0
     for s in range(keys.shape[0]):
-        r, line = first + s, keys[s]
+        r = first + s
         row = points, rooted, rows[r], samples[r], distances[r]
         if n_targets:
-            lows, highs, tally = low[r], high[r], slots[r]
-            for at in range(0, line.size, WORD):
-                doubts += count_word(line, at, order, row, lows, highs, 0, n_targets, tally)
-        if nearest.shape[1]:
-            least, best = (least_keys[s], least_samples[s]), (best_distances[s], nearest[r])
-            waiting = waiting_keys[s], waiting_samples[s], counts[s]
-            doubts += collect(line, order, row, bound, norms[r], least, waiting, best)
+            windows = low[r], high[r], tops[r], slots[r]
+            doubts += count_keys(keys[s], order, row, windows, 0, n_targets, notes)[1]
+        if k:
+            candidates = kept_keys[s], kept_samples[s], counts[s], limits[s]
+            doubts += collect(keys[s], order, row, candidates, k, bound, norms[r], room)
             if last:
-                doubts += settle_waiting(
-                    row, waiting, key_limit(bound, norms[r], least[0][0]), best
-                )
-                sort_heap(best[0], best[1])
+                doubts += finish(candidates, row, bound, norms[r], room, nearest[r])
     return doubts
 
 
 @entry
 def scan_product(queries: Any, lifted: Any, order: Any, job: Any) -> int:
     """Scan keys from a matrix product, tile by tile. Returns the reference distances taken."""
-    k, n, doubts = job[-1].shape[1], lifted.shape[0], 0
-    room = np.empty(TILE_ROWS * TILE_COLUMNS + WORD, queries.dtype)
-    room = room[(-room.ctypes.data % 64) // room.itemsize :]  # whole cache lines
+    size, n, doubts = capacity(job[-1].shape[1]), lifted.shape[0], 0
+    tallest = min(TILE_ROWS, queries.shape[0])
+    tile = np.empty(tallest * TILE_COLUMNS + WORD, queries.dtype)
+    tile = tile[(-tile.ctypes.data % 64) // tile.itemsize :]  # whole cache lines
+    state = (
+        np.empty((tallest, size), queries.dtype),
+        np.empty((tallest, size), np.int64),
+        np.empty((tallest, 1), np.int64),
+        np.empty((tallest, 1)),
+        (np.empty((2, size)), np.empty((2, size), np.int64)),
+        new_notes(),
+    )
     for first in range(0, queries.shape[0], TILE_ROWS):
         left = queries[first : first + TILE_ROWS]
         height = left.shape[0]
-        state = (
-            np.full((height, k), np.inf),
-            np.zeros((height, k), np.int64),
-            np.empty((height, 8 * k + WORD), queries.dtype),
-            np.empty((height, 8 * k + WORD), np.int64),
-            np.zeros((height, 1), np.int64),
-            np.full((height, k), np.inf),
-        )
+        state[2].fill(0)
+        state[3].fill(FAR)
         for start in range(0, n, TILE_COLUMNS):
             stop = min(start + TILE_COLUMNS, n)
-            keys = room[: height * (stop - start)].reshape((height, stop - start))
+            keys = tile[: height * (stop - start)].reshape((height, stop - start))
             np.dot(left, lifted[start:stop].T, keys)
             doubts += scan_tile(keys, order[start:stop], stop == n, first, job, state)
     return doubts
@@ -254,48 +353,43 @@ def box_range(point: Any, box: Any) -> tuple[float, float]:
 
 
 @inner
-def leaf_keys(point: Any, leaf: Any, keys: Any) -> None:
-    for j in range(WORD):
-        keys[j] = 0.0
+def run_keys(point: Any, columns: Any, start: int, keys: Any) -> None:
     for column in range(point.size):
-        value, line = point[column], leaf[column]
-        for j in range(WORD):
+        value, line = point[column], columns[column][start:]
+        for j in range(keys.size):
             gap = value - line[j]
-            keys[j] += gap * gap
+            keys[j] = keys[j] + gap * gap if column else gap * gap
 
 
 @inner
-def tree_nearest(tree: Any, row: Any, best: Any, nearest: Any, keys: Any, stack: Any) -> None:
-    boxes, extents, leaves, order = tree
-    points, rooted, own = row[:3]
-    point, limit = points[own], 1e30
-    stack[0], depth = 1, 1
+def tree_nearest(tree: Any, row: Any, bound: Any, nearest: Any, state: Any) -> None:
+    boxes, extents, columns, order = tree
+    candidates, room, _, key_room, stack = state
+    point, count, limit = row[0][row[2]], candidates[2], candidates[3]
+    stack[0], depth, count[0], limit[0] = 1, 1, 0, FAR
     while depth:
         depth -= 1
         node = stack[depth]
         start, stop = extents[node, 0], extents[node, 1]
-        if box_range(point, boxes[node])[0] > limit:
+        if box_range(point, boxes[node])[0] > limit[0]:
             continue
         if stop - start > WORD:
             nearer = box_range(point, boxes[2 * node + 1])[0] < box_range(point, boxes[2 * node])[0]
             stack[depth], stack[depth + 1] = 2 * node + 1 - nearer, 2 * node + nearer
             depth += 2
-            continue
-        leaf_keys(point, leaves[start // WORD], keys)
-        bits = at_most_64(keys, 0, limit)
-        while bits:
-            j = lowest_bit(bits)
-            bits &= bits - 1
-            if order[start + j] != own:
-                offer(best, nearest, np.sqrt(keys[j]) if rooted else keys[j], order[start + j])
-        limit = min((best[0] * best[0] if rooted else best[0]) * (1 + 2.0**-49) + 1e-300, 1e30)
-    sort_heap(best, nearest)
+        else:
+            keys = key_room[:WORD]
+            run_keys(point, columns, start, keys)
+            collect(keys, order[start:], row, candidates, nearest.size, bound, 0.0, room)
+    finish(candidates, row, bound, 0.0, room, nearest)
 
 
 @inner
-def tree_count(tree: Any, row: Any, low: Any, high: Any, slots: Any, keys: Any, stack: Any) -> None:
+def tree_count(tree: Any, row: Any, windows: Any, state: Any) -> None:
     """A box that lies wholly between two targets is counted without being opened."""
-    boxes, extents, leaves, order = tree
+    boxes, extents, columns, order = tree
+    low, high, tops, slots = windows
+    _, _, notes, key_room, stack = state
     point = row[0][row[2]]
     stack[0], depth = 1, 1
     while depth:
@@ -303,27 +397,35 @@ def tree_count(tree: Any, row: Any, low: Any, high: Any, slots: Any, keys: Any, 
         node = stack[depth]
         start, end = extents[node, 0], extents[node, 1]
         near, far = box_range(point, boxes[node])
-        first, stop = position(high, near), position(low, far)
-        if first >= stop:
+        first = position(high, tops, near)
+        if far < low[first]:
             slots[first] += end - start
-        elif end - start > WORD:
+        elif end - start > RUN:
             stack[depth], stack[depth + 1] = 2 * node + 1, 2 * node
             depth += 2
         else:
-            leaf_keys(point, leaves[start // WORD], keys)
-            count_word(keys, 0, order[start:end], row, low, high, first, stop, slots)
-            slots[stop] += end - start - count_bits(at_most_64(keys, 0, high[stop - 1]))
+            stop = count_at_most(low, far)
+            keys = key_room[: (end - start + WORD - 1) // WORD * WORD]
+            run_keys(point, columns, start, keys)
+            added, _ = count_keys(keys, order[start:], row, windows, first, stop, notes)
+            slots[stop] += end - start - added
 
 
 @entry
 def scan_tree(tree: Any, job: Any) -> None:
     """Both steps through a k-d tree, whose keys are the reference's own sums of squares."""
-    points, rooted, rows, _, _, samples, distances, low, high, slots, nearest = job
-    keys, stack, best = np.empty(WORD), np.empty(128, np.int64), np.empty(nearest.shape[1])
+    points, rooted, rows, _, bound, samples, distances, low, high, tops, slots, nearest = job
+    size = capacity(nearest.shape[1])
+    state = (
+        (np.empty(size), np.empty(size, np.int64), np.empty(1, np.int64), np.empty(1)),
+        (np.empty((2, size)), np.empty((2, size), np.int64)),
+        new_notes(),
+        np.empty(RUN),
+        np.empty(128, np.int64),
+    )
     for r in range(rows.size):
         row = points, rooted, rows[r], samples[r], distances[r]
-        if best.size:
-            best[:] = np.inf
-            tree_nearest(tree, row, best, nearest[r], keys, stack)
+        if nearest.shape[1]:
+            tree_nearest(tree, row, bound, nearest[r], state)
         if samples.shape[1]:
-            tree_count(tree, row, low[r], high[r], slots[r], keys, stack)
+            tree_count(tree, row, (low[r], high[r], tops[r], slots[r]), state)

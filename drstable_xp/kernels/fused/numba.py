@@ -17,6 +17,8 @@ from drstable_xp.kernels.search import Cost, Found
 from drstable_xp.kernels.spaces import Space
 
 WIDEST_FOR_TREE = 4
+# A tree's keys are the reference's sums of squares: only its root can merge two of them.
+TREE_BOUND = (2.0**-49, 1e-300, loops.FAR)
 
 
 class NumbaSearcher(Twin):
@@ -36,7 +38,9 @@ class NumbaSearcher(Twin):
 
     @staticmethod
     def cost(space: Space, listed: int) -> Cost:
-        tile = 8 * loops.TILE_COLUMNS + 170 * listed  # taken by each of the first TILE_ROWS rows
+        tile = 8 * loops.TILE_COLUMNS + 100 * (
+            listed + WORD
+        )  # taken by each of the first TILE_ROWS rows
         rows = min(max(2**28 // (space.n * (1 + space.width // 200)), loops.TILE_ROWS), 1024)
         return Cost(0, tile + 120 * listed + 48 * (space.width + 2), 0, rows, 1)
 
@@ -48,13 +52,15 @@ class NumbaSearcher(Twin):
             lifted[rows] = self.filter.lift(self.order[rows], tagged=dtype is np.float64)
         return lifted
 
-    def distances(self, rows: Array, samples: Array) -> Array:
-        return loops.listed_distances(self.points, self.space.rooted, rows, samples)
+    def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
+        return loops.order_listed(
+            self.points, self.space.rooted, rows, np.array(samples, order="C")
+        )
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         rows = np.array(rows)  # contiguous and writable, the one type that the loops compile for
         if self.tree is not None:
-            scan = functools.partial(self._scan, rows, k, np.float64, np.empty(0), (0.0,) * 3)
+            scan = functools.partial(self._scan, rows, k, np.float64, np.empty(0), TREE_BOUND)
             tree = functools.partial(loops.scan_tree, self.tree)
             return self.found(rows, targets, _tree_window, functools.partial(scan, tree))
 
@@ -92,28 +98,25 @@ class NumbaSearcher(Twin):
         count = targets.samples.shape[1]
         # The loops need both ends of the windows in order; rounding can upset that by one place.
         low = np.minimum.accumulate(targets.low[:, ::-1], axis=1)[:, ::-1]
-        low, high = (padded(x, count // 32 * 32 + 32, dtype) for x in (low, targets.high))
-        slots, nearest = (
-            np.zeros((rows.size, count + 1), np.int64),
-            np.zeros((rows.size, k), np.int64),
-        )
+        low, high = (padded(x, count // WORD * WORD + WORD, dtype) for x in (low, targets.high))
+        tops = padded(high[:, 31:count:32], -(-(count // 32) // 32) * 32, dtype)
+        slots = np.zeros((rows.size, count + 1), np.int64)
+        nearest = np.zeros((rows.size, k), np.int64)
         listed = np.ascontiguousarray(targets.samples), np.ascontiguousarray(targets.distances)
-        loop(
-            (self.points, self.space.rooted, rows, norms, bound, *listed, low, high, slots, nearest)
-        )
+        given = self.points, self.space.rooted, rows, norms, bound
+        loop((*given, *listed, low, high, tops, slots, nearest))
         return nearest, slots
 
 
 def _tree_window(samples: Array, squares: Array) -> tuple[Array, Array]:
-    """Keys are the reference's sums of squares: only its root can merge two of them."""
-    error = squares * 2.0**-49 + 1e-300
+    error = squares * TREE_BOUND[0] + TREE_BOUND[1]
     return squares - error, squares + error
 
 
 def build_tree(points: np.ndarray) -> tuple[np.ndarray, ...]:
     """A k-d tree whose leaves are words of points. Node i has the children 2i and 2i + 1.
 
-    Returns each node's box and run of positions, the leaves by column, and the samples.
+    Returns each node's box and run of positions, the points by column, and the samples.
     """
     n, width = points.shape
     words = -(-n // WORD)
@@ -132,5 +135,4 @@ def build_tree(points: np.ndarray) -> tuple[np.ndarray, ...]:
             split = part[(high - low).argmax()].argpartition(half)
             part[:], order[start:stop] = part.take(split, axis=1), order[start:stop][split]
             waiting += [(2 * node, start, start + half), (2 * node + 1, start + half, stop)]
-    leaves = np.ascontiguousarray(columns.reshape(width, words, WORD).transpose(1, 0, 2))
-    return boxes, extents, leaves, order
+    return boxes, extents, columns, order

@@ -44,7 +44,8 @@ class Twin(Searcher):
         """An order to visit samples in. Sorted data would otherwise keep improving on the best."""
         return self.place.asarray(np.random.default_rng(0).permutation(self.space.n))
 
-    def distances(self, rows: Array, samples: Array) -> Array:
+    def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
+        """The permutation that puts each row's samples in rank order, and their distances."""
         raise NotImplementedError
 
     def found(
@@ -59,10 +60,7 @@ class Twin(Searcher):
         given = self.place.full((rows.shape[0], 0), 0) if targets is None else targets
         order, samples, distances = given, given, xp.astype(given, xp.float64)
         if targets is not None:
-            order = xp.argsort(given, axis=1, stable=False)
-            distances = self.distances(rows, along_rows(given, order))
-            by_distance = xp.argsort(distances, axis=1, stable=True)
-            order, distances = along_rows(order, by_distance), along_rows(distances, by_distance)
+            order, distances = self.ordered(rows, given)
             samples = along_rows(given, order)
         low, high = window(samples, distances * distances if self.space.rooted else distances)
         nearest, slots = scan(Targets(samples, distances, low, high))

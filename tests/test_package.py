@@ -18,7 +18,8 @@ LAYERS = [
     {"__init__"},
     {"io", "plot", "estimators", "bench"},
     {"report"},
-    {"cli", "__main__"},
+    {"cli"},
+    {"__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 from drstable_xp.backend import keep_temporaries, spans
@@ -50,11 +51,28 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cor
     blas = ThreadpoolController().select(user_api="blas")
 
     def limited(item: T) -> R:
-        with blas.limit(limits=1):  # some libraries' limits hold for one thread only
+        with _one_thread(blas):  # some libraries' limits hold for one thread only
             return work(item)
 
-    with blas.limit(limits=1):
+    with _one_thread(blas):
         yield from _in_threads(limited, items, threads)
+
+
+_limit_lock = threading.Lock()
+
+
+@contextmanager
+def _one_thread(blas: Any) -> Iterator[None]:
+    """Leaves alone a limit that an overlapping run has set, or it would restore that limit."""
+    stack = ExitStack()
+    with _limit_lock:
+        if any(library.num_threads > 1 for library in blas.lib_controllers):
+            stack.enter_context(blas.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            stack.close()
 
 
 def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

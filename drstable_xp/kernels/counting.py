@@ -16,7 +16,7 @@ from drstable_xp.kernels.filters import Filter, Query
 from drstable_xp.kernels.ordering import along_rows, candidates, rank_order
 
 # With fewer samples than this for each target, a CPU sorts a row faster than it bins it.
-SAMPLES_PER_TARGET = 100
+SAMPLES_PER_TARGET = 16
 
 
 class RankCounter:

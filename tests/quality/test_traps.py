@@ -1,6 +1,7 @@
 """Inputs on which other implementations give a wrong score, or no error."""
 
 import re
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -65,13 +66,13 @@ def test_scale_does_not_matter(scores, scale):
 
 @pytest.mark.filterwarnings("ignore:.*tied distances")
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16, bool])
-@pytest.mark.filterwarnings("ignore:.*tied distances")
 def test_narrow_types_do_not_overflow(xp, scores, dtype):
     if xp.name == "strict" and dtype == np.float16:
         pytest.skip("the standard has no float16")
     X, Y = data.pair()
     X = (X > 0 if dtype is bool else np.round(X * 100).astype(int)).astype(dtype)
-    assert scores(X, Y) == oracle.feature_scores(X, Y, [5])
+    with pytest.warns(UserWarning, match="tied") if dtype is bool else nullcontext():
+        assert scores(X, Y) == oracle.feature_scores(X, Y, [5])
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])

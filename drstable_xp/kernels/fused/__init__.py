@@ -45,7 +45,7 @@ def choose(accelerator: str, spaces: list[Space], n_rows: int) -> list[type[Sear
     """A searcher for each space. A twin asked for by name serves at least one, or this raises."""
     name = accelerator
     if accelerator == "auto":
-        name = "cuda" if spaces[0].place.is_cupy else "numba"
+        name = "numba"  # the CUDA twin has not passed its tests on a GPU, so it is taken by name
         work = n_rows * spaces[0].n * (1 + max(space.width for space in spaces) / 200)
         if work < (WORTH_USING if f"{__name__}.{name}" in sys.modules else WORTH_LOADING):
             name = "off"

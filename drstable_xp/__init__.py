@@ -1,10 +1,28 @@
 """Exact scores of how far a low-dimensional embedding can be trusted, on CPU or GPU."""
 
 from drstable_xp import drstable, kernels
+from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.smacof import metric_mds
+from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.execution import Execution
 from drstable_xp.quality.dropins import continuity, trustworthiness
 from drstable_xp.quality.evaluation import evaluate
 
 __version__ = "0.1.0"
 
-__all__ = ["Execution", "continuity", "drstable", "evaluate", "kernels", "trustworthiness"]
+__all__ = [
+    "Execution",
+    "classical_mds",
+    "continuity",
+    "diffusion_map",
+    "drstable",
+    "evaluate",
+    "isomap",
+    "kernel_pca",
+    "kernels",
+    "laplacian_eigenmaps",
+    "metric_mds",
+    "pca",
+    "trustworthiness",
+]

@@ -182,12 +182,48 @@ def dense_rows(data: Array, rows: slice | Array) -> Array:
     return xp.astype(block, xp.float64, copy=False)
 
 
+def sparse_on_host(x: Array) -> Any:
+    """A dense or sparse matrix on any device, as a float64 SciPy CSR array."""
+    from scipy.sparse import csr_array
+
+    if is_sparse(x):
+        return csr_array(x if Place.of(x).is_numpy else x.get(), dtype=np.float64)
+    return csr_array(to_host(x).astype(np.float64, copy=False))
+
+
+def sparse_product(matrix: Any, place: Place) -> Callable[[Array], Array]:
+    """The function V → matrix @ V for dense V at `place`, from a SciPy CSR array."""
+    if place.is_numpy or place.is_cupy:
+        return on_device(matrix, "cuda" if place.is_cupy else "cpu").__matmul__
+    xp, n = place.xp, matrix.shape[0]
+    lengths, bands = np.diff(matrix.indptr), []
+    for rows in spans(n, 1024):  # each band's rows padded to its longest, with weight 0
+        steps = np.arange(max(lengths[rows].max(), 1))
+        filled = steps < lengths[rows, None]
+        at = np.where(filled, matrix.indptr[rows, None] + steps, 0)
+        columns = place.asarray(matrix.indices[at].ravel().astype(np.int64))
+        bands.append((columns, place.asarray(np.where(filled, matrix.data[at], 0)[:, None, :])))
+
+    def product(vectors: Array) -> Array:
+        parts = []
+        for columns, weights in bands:
+            shape = (weights.shape[0], weights.shape[2], vectors.shape[1])
+            parts.append((weights @ xp.reshape(xp.take(vectors, columns, axis=0), shape))[:, 0, :])
+        return xp.concat(parts)
+
+    return product
+
+
 def bincount(values: Array, length: int) -> Array:
     """How often each of 0..length − 1 occurs in a 1-D int64 array."""
     place = Place.of(values)
     xp = place.xp
     if values.shape[0] == 0:
         return place.full(length, 0)
+    if place.is_cupy:  # its own bincount keeps a whole table for each thread block, and syncs
+        counts = xp.zeros(length, dtype=xp.uint64)
+        xp.add.at(counts, values, 1)
+        return counts.view(xp.int64)
     if hasattr(xp, "bincount"):
         return xp.bincount(values, minlength=length)
     return xp.diff(xp.searchsorted(xp.sort(values, stable=False), place.arange(0, length + 1)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 import os
 import sys
@@ -35,6 +36,8 @@ def as_array(value: Any, name: str) -> Array:
     elif isinstance(value, np.ma.MaskedArray):
         value = np.ma.filled(value.astype(np.float64), np.nan)
     elif compat.is_torch_array(value):
+        if value.layout != sys.modules["torch"].strided:
+            raise TypeError(f"{name} is a sparse tensor; give a SciPy or CuPy sparse matrix")
         value = value.detach()
     elif isinstance(value, np.ndarray) or not compat.is_array_api_obj(value):
         value = _as_numpy(value, name)
@@ -135,12 +138,11 @@ def distance_problem(matrix: Array) -> str | None:
     def tile(i: slice, j: slice) -> Array:
         return xp.astype(matrix[i, j], xp.float64, copy=False)
 
-    coarse = xp.isdtype(matrix.dtype, "real floating") and xp.finfo(matrix.dtype).bits < 64
-    tolerance = (1e-5 if coarse else 1e-7) * max(float(xp.max(tile(*at))) for at in tiles)
+    tolerance = _rounding(matrix) * max(float(xp.max(tile(*at))) for at in tiles)
     for i, j in tiles:
         block = tile(i, j)
         if i == j and n == width:
-            wrong = xp.abs(xp.linalg.diagonal(block)) > abs(tolerance)
+            wrong = xp.abs(xp.linalg.diagonal(block)) > 100 * abs(tolerance)  # a root's error
             if xp.any(wrong):
                 (row,) = first_true(wrong)
                 return (
@@ -162,15 +164,66 @@ def distance_problem(matrix: Array) -> str | None:
     return None
 
 
+def as_symmetric(value: Any, name: str) -> Array:
+    """A finite square matrix, dense or sparse, symmetric up to rounding."""
+    matrix = as_array(value, name)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square matrix, not of shape {tuple(matrix.shape)}")
+    place, n = Place.of(as_features(matrix, name)), matrix.shape[0]
+    xp = place.xp
+    if is_sparse(matrix):
+        exact = matrix.astype(np.float64)
+        parts: Any = [(exact.data, (exact - exact.T).data)]
+    else:
+        blocks = spans(n, max(place.chunk // n, 64))
+        parts = (
+            (block := dense_rows(matrix, rows), block - xp.astype(matrix[:, rows].T, xp.float64))
+            for rows in blocks
+        )
+    sizes = [[float(xp.max(xp.abs(x))) if x.shape[0] else 0.0 for x in part] for part in parts]
+    largest, gap = np.max(sizes, axis=0)
+    if gap > _rounding(matrix) * largest:
+        raise ValueError(f"{name} is not symmetric: it differs from its transpose by up to {gap:g}")
+    return matrix
+
+
+def _rounding(matrix: Array) -> float:
+    """The share of a matrix's largest entry that is put down to rounding."""
+    xp = Place.of(matrix).xp
+    coarse = xp.isdtype(matrix.dtype, "real floating") and xp.finfo(matrix.dtype).bits < 64
+    return 1e-5 if coarse else 1e-7
+
+
+def as_new_rows(value: Any, fitted: Array, width: int, what: str = "features") -> Array:
+    """New samples for an embedding, on the device of its array `fitted`."""
+    X = as_features(as_array(value, "X"), "X")
+    common_place({"the embedding": fitted, "X": X})
+    if X.shape[1] != width:
+        raise ValueError(f"X must have {width} {what} in each row, not {X.shape[1]}")
+    return X
+
+
+def positive(value: Any, name: str) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not 0 < float(value) < math.inf
+    ):
+        raise ValueError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
 def whole_number(value: Any, name: str, low: int, high: int | None = None, why: str = "") -> int:
     """An integer in low..high; `why` says where the range comes from."""
     try:
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
         number = None if isinstance(value, bool) else operator.index(value)
     except TypeError:
         number = None
     if number is None or number < low or (high is not None and number > high):
+        shown = repr(value) if isinstance(value, str) else value
         valid = f"of at least {low}" if high is None else f"from {low} to {high}"
-        raise ValueError(f"{name} must be an integer {valid}{why}, not {value}")
+        raise ValueError(f"{name} must be an integer {valid}{why}, not {shown}")
     return number
 
 
@@ -180,10 +233,10 @@ def whole_numbers(values: Any, name: str, low: int, high: int, why: str = "") ->
         values = to_host(values).tolist()
     if isinstance(values, str) or not isinstance(values, Iterable):
         values = [values]
-    numbers = tuple(whole_number(value, name, low, high, why) for value in values)
-    if not numbers:
+    checked = tuple(whole_number(value, name, low, high, why) for value in values)
+    if not checked:
         raise ValueError(f"{name} is empty; give integers from {low} to {high}{why}")
-    return numbers
+    return checked
 
 
 def one_of(value: Any, name: str, choices: Iterable[str]) -> str:

@@ -25,6 +25,11 @@ class Plan:
     threads: int
     accelerator: str = "off"
 
+    @property
+    def entries(self) -> int:
+        """A size for temporaries that a block has room for."""
+        return self.rows * min(self.columns)
+
 
 def fit(costs: Sequence[Cost], n_rows: int, resources: Resources, held: int = 0) -> Plan:
     """The largest useful block for steps that run one after another, with `held` bytes taken."""

@@ -90,10 +90,10 @@ def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def progress_bar(execution: Execution, label: str, total: int, unit: str = "rows") -> Any:
+def progress_bar(execution: Execution, label: str, total: int | None, unit: str = "rows") -> Any:
     from tqdm import tqdm
 
     notebook = "ipykernel" in sys.modules

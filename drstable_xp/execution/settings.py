@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from drstable_xp import inputs
@@ -38,6 +38,13 @@ class Execution:
         inputs.one_of(self.accelerator, "accelerator", ACCELERATORS)
         if self.progress not in (None, True, False):
             raise ValueError(f"progress must be True, False or None, not {self.progress!r}")
+
+
+def reduced(execution: Execution, held: int) -> Execution:
+    """The same settings, with `held` bytes taken from a stated memory limit."""
+    if execution.memory_limit is None:
+        return execution
+    return replace(execution, memory_limit=max(_bytes(execution.memory_limit) - held, 1))
 
 
 @dataclass(frozen=True)

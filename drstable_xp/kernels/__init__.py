@@ -1,6 +1,7 @@
 """The kernels, written once against the array API. They run where their input is."""
 
 from drstable_xp.kernels.distances import nearest_neighbours, pairwise_distances
+from drstable_xp.kernels.eigen import top_eigenpairs
 from drstable_xp.kernels.ranks import masked_rank_sums, neighbourhood_mask, rank_rows
 
 __all__ = [
@@ -9,4 +10,5 @@ __all__ = [
     "neighbourhood_mask",
     "pairwise_distances",
     "rank_rows",
+    "top_eigenpairs",
 ]

@@ -7,6 +7,7 @@ reference distance. docs/exactness.md derives the margin.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from drstable_xp.backend import Array, namespace, spans, sqrt
@@ -181,3 +182,20 @@ def make_filter(space: Space, resident: bool) -> Filter:
         if not product.mostly_in_doubt():
             return product
     return Filter(space)
+
+
+def quick_tiles(space: Space) -> Callable[[slice, slice], Array]:
+    """Tiles of reported distances, right up to rounding at the scale of the largest."""
+    place = space.place
+    if not (isinstance(space, Features) and space.is_euclidean):
+        return lambda rows, columns: space.reported(
+            space.tile(place.arange(rows.start, rows.stop), columns)
+        )
+    product = ProductFilter(space, resident=False)
+
+    def tile(rows: slice, columns: slice) -> Array:
+        right = product.lift(place.arange(columns.start, columns.stop), tagged=False)
+        squares = place.xp.abs(product.query(place.arange(rows.start, rows.stop)).lifted @ right.T)
+        return space.reported(place.xp.sqrt(squares) if space.rooted else squares)
+
+    return tile

@@ -21,10 +21,8 @@ EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
 ANGULAR = ("cosine", "correlation")
 RESCALED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 PORTABLE = {*EUCLIDEAN, *RESCALED, "canberra", "braycurtis", "hamming", "jaccard", "precomputed"}
-SCIPY_ONLY = {
-    *("dice", "jensenshannon", "mahalanobis", "rogerstanimoto", "russellrao", "seuclidean"),
-    *("sokalsneath", "yule"),
-}
+BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+SCIPY_ONLY = {*BOOLEAN, "jensenshannon", "mahalanobis", "seuclidean"}
 ALIASES = {
     "l2": "euclidean",
     "l1": "manhattan",
@@ -109,7 +107,8 @@ class Metric:
             case "canberra":
                 return total(lambda a, b: ratio(gap(a, b), xp.abs(a) + xp.abs(b)))
             case "braycurtis":
-                return ratio(total(gap), total(lambda a, b: xp.abs(a + b)))
+                top, bottom = total(gap), total(lambda a, b: xp.abs(a + b))
+                return xp.where((bottom == 0) & (top > 0), 1e300, ratio(top, bottom))  # a = −b
             case "hamming":
                 unequal = count(operator.ne)
                 return unequal / xp.full_like(unequal, width)
@@ -132,10 +131,9 @@ def _squared_gap(a: Array, b: Array) -> Array:
 def _power(x: Array, p: float, xp: Any) -> Array:
     """x**p from the binary digits of p, by products and square roots; `pow` is not portable."""
     fraction, whole = math.modf(p)
-    result, factor = xp.ones_like(x), x
-    for digit in reversed(f"{int(whole):b}"):
-        result = result * factor if digit == "1" else result
-        factor = factor * factor
+    result = xp.ones_like(x)
+    for digit in f"{int(whole):b}":
+        result = result * result * x if digit == "1" else result * result
     factor = x
     while fraction:
         fraction, digit_set = math.modf(2 * fraction)

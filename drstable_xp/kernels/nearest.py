@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 from drstable_xp.backend import Array
 from drstable_xp.kernels.filters import Filter, Query
@@ -41,4 +42,5 @@ class Nearest:
             kth = xp.sort(minima, axis=1, stable=False)[:, self.k : self.k + 1]
         if self.keys.shape[1] == self.k:
             kth = xp.minimum(kth, self.keys[:, -1:])
-        return kth + self.filter.margin(self.query, kth)
+        limit = kth + self.filter.margin(self.query, kth)
+        return xp.where(limit < math.inf, limit, sys.float_info.max)  # infinite keys are masked out

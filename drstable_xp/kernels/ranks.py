@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, namespace, on_input_device, unsort
+from drstable_xp.backend import Array, Place, is_sparse, namespace, on_input_device, unsort
 
 
 @on_input_device
@@ -16,8 +16,8 @@ def rank_rows(distances: Any, *, rows: Any = None) -> Array:
     left out for a square matrix. Returns int64 ranks of the same shape.
     """
     distances = inputs.as_array(distances, "distances")
-    if distances.ndim != 2:
-        raise ValueError(f"distances must have two axes, not shape {tuple(distances.shape)}")
+    if distances.ndim != 2 or is_sparse(distances):
+        raise ValueError(f"distances must be a dense matrix, not of shape {tuple(distances.shape)}")
     place = Place.of(inputs.as_features(distances, "distances"))
     xp = place.xp
     count, n = distances.shape

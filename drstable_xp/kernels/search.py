@@ -59,6 +59,8 @@ class Searcher:
         entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**20, 2**14)
         widest = max(widest // max(1, space.width // 512), 4 * listed)
         columns = -(-space.n // -(-space.n // widest))  # equal tiles
+        if not (isinstance(space, Features) and space.is_euclidean):
+            entries //= 1 + space.width // 50  # direct distances are slow, and Ctrl-C waits
         per_point = 32 * (space.width + 2)
         return Cost(200, 160 * listed + per_point, per_point, max(entries // columns, 8), columns)
 

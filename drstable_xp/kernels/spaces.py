@@ -6,16 +6,16 @@ and scaled when asked for, so the data may be memory-mapped and larger than memo
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, is_sparse, ordered_sum, spans, sqrt
-from drstable_xp.kernels.metrics import ANGULAR, EUCLIDEAN, PORTABLE, RESCALED, Metric
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, spans
+from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, PORTABLE, RESCALED, Metric
+from drstable_xp.kernels.scaling import row_units, scales
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,26 +54,33 @@ class Space:
         """Distances from each of `rows` to its own row of `samples`."""
         xp = self.place.xp
         own = xp.reshape(xp.broadcast_to(rows[:, None], samples.shape), (-1,))
+        entries = max(entries, rows.shape[0] * self.width)
         return xp.reshape(self.pairs(own, xp.reshape(samples, (-1,)), entries), samples.shape)
 
     def reported(self, distances: Array) -> Array:
         return distances
+
+    def from_new(self, new: Array) -> Array:
+        """Reported distances from new samples, given as float64 rows, to all of these."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
 class Features(Space):
     """Feature rows under a portable metric.
 
-    `scale` is the power of two that brings the widest column's range to at most 1. For
+    `scale` is the power of two that brings the widest column's range to at most `extent`. For
     angular metrics `units` holds each row's own power of two, mean and length.
     """
 
     scale: float = 1.0
+    extent: float = 1.0
     units: Array | None = None
 
     @property
     def is_euclidean(self) -> bool:
-        return self.metric.name in EUCLIDEAN
+        """Whether a matrix product can stand in for the distances."""
+        return self.metric.name in EUCLIDEAN and self.extent == 1
 
     @property
     def rooted(self) -> bool:
@@ -106,9 +113,17 @@ class Features(Space):
     def reported(self, distances: Array) -> Array:
         if self.metric.name in ANGULAR:
             return distances * distances / 2
+        if self.metric.name not in RESCALED:
+            return distances
         if self.metric.name == "minkowski":
             distances = distances ** (1 / self.metric.p)
         return distances / self.scale if self.rooted else distances / self.scale / self.scale
+
+    def from_new(self, new: Array) -> Array:
+        units = None if self.units is None else row_units(new, self.metric, "X")
+        points = replace(self, data=new, units=units).points(slice(0, new.shape[0]))
+        tiles = [self.metric.between(points, self.points(columns)) for columns in self.chunks()]
+        return self.reported(self.place.xp.concat(tiles, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +147,11 @@ class Precomputed(Space):
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         return self._lookup(i, j)
+
+    def from_new(self, new: Array) -> Array:
+        if self.place.xp.any(new < 0):
+            raise ValueError("X has a negative distance")
+        return new
 
     def _lookup(self, i: Array, j: Array) -> Array:
         xp = self.place.xp
@@ -158,15 +178,27 @@ class SciPyFeatures(Space):
         if self.metric.name == "seuclidean":
             return {"V": np.var(self.data, axis=0, ddof=1, dtype=np.float64)}
         if self.metric.name == "mahalanobis":
-            return {"VI": np.linalg.inv(np.atleast_2d(np.cov(self.data, rowvar=False)))}
+            try:
+                return {"VI": np.linalg.inv(np.atleast_2d(np.cov(self.data, rowvar=False)))}
+            except np.linalg.LinAlgError:
+                raise ValueError(
+                    "the mahalanobis metric needs columns that are neither constant nor dependent"
+                ) from None
         return {}
 
-    def _between(self, rows: Array, columns: Array) -> Array:
+    def _cdist(self, a: Array, b: Array) -> Array:
         from scipy.spatial.distance import cdist
 
-        a, b = dense_rows(self.data, rows), dense_rows(self.data, columns)
-        distances = cdist(a, b, self.metric.function or self.metric.name, **self._parameters)
-        distances[rows[:, None] == columns] = 0
+        if self.metric.name in BOOLEAN:
+            a, b = a != 0, b != 0
+        return cdist(a, b, self.metric.function or self.metric.name, **self._parameters)
+
+    def from_new(self, new: Array) -> Array:
+        return self._cdist(new, dense_rows(self.data, slice(0, self.n)))
+
+    def _between(self, rows: Array, columns: Array) -> Array:
+        distances = self._cdist(dense_rows(self.data, rows), dense_rows(self.data, columns))
+        distances[(rows[:, None] == columns) | ((distances < 0) & (distances > -1e-12))] = 0
         valid = np.isfinite(distances) & (distances >= 0)
         if not valid.all():
             i, j = inputs.first_true(~valid)
@@ -204,8 +236,10 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
             )
         return SciPyFeatures(data, metric)
     if metric.name in ANGULAR:
-        return Features(data, metric, units=_units(data, metric, name))
-    return Features(data, metric, scale=_scale(data) if metric.name in RESCALED else 1.0)
+        return Features(data, metric, units=row_units(data, metric, name))
+    if metric.name in ("hamming", "jaccard"):
+        return Features(data, metric)
+    return Features(data, metric, *scales(data, metric, name))
 
 
 def _looks_like_distances(data: Array) -> bool:
@@ -214,47 +248,3 @@ def _looks_like_distances(data: Array) -> bool:
     xp = Place.of(data).xp
     filled = int(xp.count_nonzero(dense_rows(data, slice(0, 1)))) > data.shape[0] // 2
     return filled and inputs.distance_problem(data) is None
-
-
-def _scale(data: Array) -> float:
-    place = Place.of(data)
-    xp = place.xp
-    low = high = dense_rows(data, slice(0, 1))[0, :]
-    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
-        block = dense_rows(data, rows)
-        low, high = xp.minimum(low, xp.min(block, axis=0)), xp.maximum(high, xp.max(block, axis=0))
-    half_range = float(xp.max(high / 2 - low / 2))
-    largest = float(xp.max(xp.maximum(high, -low)))
-    # A constant column far larger than any range must not overflow, nor the scale itself.
-    exponent = max(math.frexp(half_range)[1] + 1, math.frexp(largest)[1] - 900, -1000)
-    return math.ldexp(1.0, -exponent)
-
-
-def _units(data: Array, metric: Metric, name: str) -> Array:
-    place = Place.of(data)
-    xp = place.xp
-    parts = []
-    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
-        block = dense_rows(data, rows)
-        power = range_power(xp.max(xp.abs(block), axis=1))
-        block = block * power[:, None]
-        mean = xp.zeros_like(power)
-        empty, kind = ~xp.any(block != 0, axis=1), "all zero"
-        if metric.name == "correlation":
-            mean = ordered_sum(block) / xp.full_like(power, data.shape[1])
-            empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
-        if xp.any(empty):
-            raise ValueError(
-                f"row {rows.start + inputs.first_true(empty)[0]} of {name} is {kind}, so its "
-                f"{metric.name} distance is undefined; drop such rows or use another metric"
-            )
-        block = block - mean[:, None]
-        parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))
-    return xp.concat(parts)
-
-
-def range_power(largest: Array) -> Array:
-    """For each magnitude, a power of two after which its square stays in range."""
-    xp = Place.of(largest).xp
-    power = xp.where(largest > 2.0**300, 2.0**-600, xp.ones_like(largest))
-    return xp.where(largest < 2.0**-300, 2.0**700, power)

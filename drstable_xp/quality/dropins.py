@@ -52,6 +52,7 @@ def _checked(X: Any, X_embedded: Any, k: int, metric: MetricLike) -> tuple[dict[
     spaces = dict(zip(arguments, matched_spaces(arguments), strict=True))
     n = spaces["X"].n
     why = f": n_neighbors ({k}) should be less than n_samples / 2 ({n / 2})"
+    k = inputs.whole_number(k, "n_neighbors", 1)
     return spaces, inputs.whole_number(k, "n_neighbors", 1, (n - 1) // 2, why)
 
 

@@ -53,8 +53,7 @@ class PenaltyJob:
         edges = xp.concat([k - 1, k])
 
         def tied(space: Space, rows: Array, nearest: Array) -> Array:
-            entries = plan.rows * min(plan.columns)
-            distances = space.listed(rows, xp.take(nearest, edges, axis=1), entries)
+            distances = space.listed(rows, xp.take(nearest, edges, axis=1), plan.entries)
             return distances[:, : len(self.k)] == distances[:, len(self.k) :]
 
         def work(block: slice) -> Tally:

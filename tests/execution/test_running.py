@@ -81,7 +81,10 @@ def test_ctrl_c_drops_the_waiting_blocks():
     with pytest.raises(KeyboardInterrupt):
         dx.evaluate(X, Y, metric=metric, execution=execution)
     assert len(seen) < 200
-    assert not [t for t in threading.enumerate() if t.name.startswith("drstable_xp")]
+    for thread in threading.enumerate():
+        if thread.name.startswith("drstable_xp"):
+            thread.join(10)
+            assert not thread.is_alive()
 
 
 def test_overlapping_runs_leave_blas_as_it_was():

@@ -66,6 +66,10 @@ def test_more_pairs_than_32_bits_count(twin):
     check(twin, data.pair(76_927, 5)[0], 3, 3, n_rows=3)
 
 
+def test_the_cuda_source_can_be_written_in_any_locale():
+    assert cuda.SOURCE.read_bytes().isascii()
+
+
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 def test_the_cuda_source_compiles(architecture):
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc

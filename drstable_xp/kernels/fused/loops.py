@@ -27,7 +27,8 @@ FAR = 1e30  # above every sample's key, and below the padding's
 
 entry: Any = njit(nogil=True, cache=True)
 # Without reference counts, which would cost an atomic operation for every array passed.
-inner: Any = njit(nogil=True, cache=True, _nrt=False, forceinline=True, error_model="numpy")
+UNCOUNTED: Any = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+inner: Any = njit(nogil=True, cache=True, **UNCOUNTED)
 
 
 # Reference distances, and their order.
@@ -65,16 +66,14 @@ def sort_pairs(values: Any, tags: Any, size: int) -> int:
         old, old_tags, new, new_tags = values[side], tags[side], values[1 - side], tags[1 - side]
         for start in range(0, size, 2 * length):
             middle, stop = np.uintp(min(start + length, size)), min(start + 2 * length, size)
-            i, j, last = np.uintp(start), middle, np.uintp(stop - 1)
+            left, right, last = np.uintp(start), middle, np.uintp(stop - 1)
             for out in range(np.uintp(start), np.uintp(stop)):
-                b = min(j, last)
-                second = np.uintp(
-                    (i == middle)
-                    | ((j <= last) & precedes(old[b], old_tags[b], old[i], old_tags[i]))
-                )
-                taken = i + second * (j - i)
+                b = min(right, last)
+                ahead = precedes(old[b], old_tags[b], old[left], old_tags[left])
+                second = np.uintp((left == middle) | ((right <= last) & ahead))
+                taken = left + second * (right - left)
                 new[out], new_tags[out] = old[taken], old_tags[taken]
-                i, j = i + (one - second), j + second
+                left, right = left + (one - second), right + second
         side, length = 1 - side, 2 * length
     return side
 

@@ -99,7 +99,7 @@ extern "C" __global__ void listed_distances(
 }
 
 // columns: (width + 1, stride), the centred samples in visiting order, then their squared norms.
-// queries: (blocks, width + 1, ROWS), −2 times the centred rows, then their squared norms.
+// queries: (blocks, width + 1, ROWS), -2 times the centred rows, then their squared norms.
 // low, high, slots: (rows, n_slots), where n_slots is a power of two above n_targets.
 // Arrays by row are filled up to whole blocks.
 #define PARAMETERS                                                                                \

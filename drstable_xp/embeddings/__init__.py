@@ -1,0 +1,1 @@
+"""Ways to embed, built on the kernels."""

@@ -1,0 +1,67 @@
+"""What every embedding method returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, namespace
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.kernels.spaces import Space, make_space
+from drstable_xp.results import Result, frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Embedding(Result):
+    """Coordinates of shape (samples, components), on the input's device.
+
+    A method that solves an eigenproblem gives each component's eigenvalue and residual.
+    """
+
+    embedding: Array
+    method: str
+    eigenvalues: Array = None
+    residuals: Array = None
+
+    def to_frame(self) -> pd.DataFrame:
+        width = self.embedding.shape[1]
+        return frame({f"component_{c + 1}": self.embedding[:, c] for c in range(width)})
+
+    def _title(self) -> str:
+        n, width = self.embedding.shape
+        return f"{n} samples in {width} dimensions, by {self.method}"
+
+
+def checked(X: Any, metric: Metric, n_components: Any, spare: int = 0) -> tuple[Space, int]:
+    """The space to embed, and a number of components that leaves `spare` of its samples over."""
+    space = make_space(X, metric, "X")
+    return space, component_count(n_components, space.n, spare)
+
+
+def component_count(n_components: Any, n: int, spare: int = 0) -> int:
+    if n < 2:
+        raise ValueError("at least 2 samples are needed, and X has 1 sample")
+    return inputs.whole_number(n_components, "n_components", 1, n - spare, f" for {n} samples")
+
+
+def positive_part(eigenvalues: Array, wanted: int, size: int) -> Array:
+    """Eigenvalues with zero for those that rounding could explain. Warns if too few are left."""
+    xp = namespace(eigenvalues)
+    real = eigenvalues > 2.0**-47 * size**0.5 * xp.max(xp.abs(eigenvalues))
+    if (count := int(xp.count_nonzero(real))) < wanted:
+        inputs.warn(
+            f"only {count} of the {wanted} components have a positive eigenvalue, so the others "
+            "are zero; the data has fewer dimensions, or its distances are not Euclidean"
+        )
+    return xp.where(real, eigenvalues, 0.0)
+
+
+def widened(values: Array, width: int) -> Array:
+    """Filled up with zeros along the last axis."""
+    xp = namespace(values)
+    first = xp.zeros_like(values[..., :1])
+    return xp.concat([values, *[first] * (width - values.shape[-1])], axis=-1)

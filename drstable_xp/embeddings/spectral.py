@@ -205,7 +205,8 @@ def _walk(
 
     place, n = graph.place, weights.shape[0]
     xp = place.xp
-    Resources.of(execution, place).demand(solver_bytes(n, count + 1), f"embedding {n} samples")
+    resources = Resources.of(execution, place)
+    resources.demand(solver_bytes(n, count + 1, sparse=True), f"embedding {n} samples")
     order = reverse_cuthill_mckee(weights, symmetric_mode=True)  # neighbours close in memory
     weights = weights[order][:, order]
     degrees = weights.sum(axis=1)
@@ -218,7 +219,7 @@ def _walk(
             return symmetric(vectors)
 
         try:
-            pairs = solve(product, n, place, count + 1, TOLERANCE)
+            pairs = solve(product, n, place, count + 1, TOLERANCE, sparse=True)
         except ConvergenceError as error:
             raise ConvergenceError(f"{str(error).partition(', and')[0]}; {graph.advice}") from error
 

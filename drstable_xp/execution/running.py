@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 from collections import deque
@@ -46,9 +47,7 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cor
     if not own_cores:
         yield from _in_threads(work, items, threads)
         return
-    from threadpoolctl import ThreadpoolController
-
-    blas = ThreadpoolController().select(user_api="blas")
+    blas = _blas_libraries(len(sys.modules))
 
     def limited(item: T) -> R:
         with _one_thread(blas):  # some libraries' limits hold for one thread only
@@ -56,6 +55,14 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cor
 
     with _one_thread(blas):
         yield from _in_threads(limited, items, threads)
+
+
+@functools.lru_cache(maxsize=1)
+def _blas_libraries(imported: int) -> Any:
+    """Finding them takes milliseconds, and only an import can load another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 _limit_lock = threading.Lock()

@@ -27,18 +27,19 @@ class ConvergenceError(RuntimeError):
 
 def block_size(k: int) -> int:
     """More than k vectors, so that no copy of a repeated eigenvalue is missed."""
-    return k + max(3, k // 4)
+    return k + max(2, k // 4)
 
 
-def basis_size(k: int) -> int:
-    return max(4 * block_size(k), min(16 * block_size(k), 128))
+def basis_size(k: int, sparse: bool = False) -> int:
+    """A long basis saves products, which is worth its own cost unless they are cheap."""
+    return max(5 * block_size(k), 40 if sparse else 160)
 
 
 def davidson(
-    apply: Operator, n: int, place: Place, k: int, tol: float, max_products: int
+    apply: Operator, n: int, place: Place, k: int, tol: float, max_products: int, sparse: bool
 ) -> tuple[Array, Array, float]:
     """The top k eigenvalues and vectors, and an estimate of the operator's norm."""
-    xp, size, room = place.xp, block_size(k), basis_size(k)
+    xp, size, room = place.xp, block_size(k), basis_size(k, sparse)
     basis, images = place.full((room, n), 0.0), place.full((room, n), 0.0)  # a vector in each row
     projected = np.zeros((room, room))
     fresh = place.asarray(np.random.default_rng(0).standard_normal((size, n)))

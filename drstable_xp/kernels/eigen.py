@@ -9,7 +9,13 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, spans
-from drstable_xp.kernels.davidson import ConvergenceError, Operator, basis_size, davidson
+from drstable_xp.kernels.davidson import (
+    ConvergenceError,
+    Operator,
+    basis_size,
+    block_size,
+    davidson,
+)
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:
@@ -57,7 +63,7 @@ def top_eigenpairs(
     n = like.shape[0]
     k = inputs.whole_number(k, "k", 1, n, f" for a matrix of size {n}")
     tol, max_iter = inputs.positive(tol, "tol"), inputs.whole_number(max_iter, "max_iter", 1)
-    return solve(A, n, Place.of(like), k, tol, max_iter)
+    return solve(A, n, Place.of(like), k, tol, max_iter, is_sparse(like))
 
 
 def _is_exactly_symmetric(matrix: Array) -> bool:
@@ -72,8 +78,8 @@ def _is_small(n: int, k: int) -> bool:
     return n <= max(LARGEST_DENSE, 2 * basis_size(k))
 
 
-def solver_bytes(n: int, k: int) -> int:
-    return 8 * n * (5 * n if _is_small(n, k) else 4 * basis_size(k))
+def solver_bytes(n: int, k: int, sparse: bool = False) -> int:
+    return 8 * n * (5 * n if _is_small(n, k) else 2 * basis_size(k, sparse) + 10 * block_size(k))
 
 
 def solve(
@@ -83,6 +89,7 @@ def solve(
     k: int,
     tol: float = TOLERANCE,
     max_products: int = MAX_PRODUCTS,
+    sparse: bool = False,
 ) -> Eigenpairs:
     """`top_eigenpairs` for checked arguments."""
     xp = place.xp
@@ -94,7 +101,7 @@ def solve(
         norm, apply = float(xp.max(xp.abs(values))), matrix.__matmul__
         values, vectors = xp.flip(values[n - k :]), xp.flip(vectors[:, n - k :], axis=1)
     else:
-        values, vectors, norm = davidson(apply, n, place, k, tol, max_products)
+        values, vectors, norm = davidson(apply, n, place, k, tol, max_products, sparse)
     vectors = vectors * signs(vectors)
     # Checked apart from the solver: a failed one on a GPU returns garbage without a word.
     unit = norm or 1.0

@@ -2,6 +2,7 @@
 
 from drstable_xp import drstable, kernels
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.methods import embed
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
@@ -17,6 +18,7 @@ __all__ = [
     "continuity",
     "diffusion_map",
     "drstable",
+    "embed",
     "evaluate",
     "isomap",
     "kernel_pca",

@@ -1,0 +1,374 @@
+"""One entry point for every method: ours, other packages', and the caller's own."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import (
+    Array,
+    Place,
+    dense_rows,
+    is_sparse,
+    on_input_device,
+    require,
+    spans,
+    sparse_on_host,
+    to_host,
+)
+from drstable_xp.embeddings.base import Embedding, checked
+from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.smacof import metric_mds
+from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
+from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.kernels.eigen import signs
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.kernels.spaces import Space
+
+Params: TypeAlias = dict[str, Any]
+
+DEFAULT_COMPONENTS = 2
+OURS: dict[str, Callable[..., Embedding]] = {
+    "classical_mds": classical_mds,
+    "diffusion_map": diffusion_map,
+    "isomap": isomap,
+    "kernel_pca": kernel_pca,
+    "laplacian_eigenmaps": laplacian_eigenmaps,
+    "metric_mds": metric_mds,
+    "pca": pca,
+}
+SPELLINGS = {
+    "DiffusionMap": "diffusion_map",
+    "kPCA": "kernel_pca",
+    "LaplacianEigenmap": "laplacian_eigenmaps",
+    "MDS": "classical_mds",
+}
+FEATURES_ONLY = ("ica", "kernel_pca", "lle", "pca")
+# Metrics that scikit-learn and umap-learn define as we do, and so need no N × N matrix.
+SHARED_SPARSE = ("cosine", "euclidean", "manhattan")
+SHARED = (*SHARED_SPARSE, "braycurtis", "canberra", "chebyshev", "correlation", "hamming")
+
+
+def embed(
+    X: Any,
+    method: Any = None,
+    /,
+    *,
+    n_components: int | None = None,
+    rng: Any = None,
+    execution: Execution | None = None,
+    **params: Any,
+) -> Embedding:
+    """Embed X by a method's name, a callable, or a copy of an estimator with `fit_transform`.
+
+    `n_components` is 2 unless the method carries its own setting. `params` go to the method.
+    `rng` seeds the random methods, and None is seed 0. ica, lle, nmds, tsne and umap run on a
+    host copy of X; every result is on X's device.
+
+    `method` may be a keyword. Given by position, it leaves the keyword to the method itself,
+    as in embed(X, "lle", method="modified").
+    """
+    method = params.pop("method", None) if method is None else method
+    return resolve(method)(X, n_components=n_components, rng=rng, execution=execution, **params)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What `embed` was given beside the data; None where the caller said nothing."""
+
+    n_components: int | None
+    rng: Any
+    execution: Execution | None
+    params: Params
+
+    @property
+    def count(self) -> int:
+        return self.n_components or DEFAULT_COMPONENTS
+
+    def seed(self) -> int:
+        rng = 0 if self.rng is None else self.rng
+        if isinstance(rng, numbers.Integral) and 0 <= int(rng) < 2**32:
+            return int(rng)
+        return int(np.random.default_rng(rng).integers(2**32))
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """A method that is known to be usable. It is called as `embed` is, without `method`."""
+
+    name: str
+    _run: Callable[[str, Any, _Request], Embedding]
+
+    @on_input_device
+    def __call__(
+        self,
+        X: Any,
+        *,
+        n_components: int | None = None,
+        rng: Any = None,
+        execution: Execution | None = None,
+        **params: Any,
+    ) -> Embedding:
+        if n_components is not None:
+            n_components = inputs.whole_number(n_components, "n_components", 1)
+        return self._run(self.name, X, _Request(n_components, rng, execution, params))
+
+
+def resolve(method: Any) -> Embedder:
+    """Look a method up, so that a wrong name or a missing package fails before any work."""
+    if isinstance(method, Embedder):
+        return method
+    if isinstance(method, str):
+        return _named(method)
+    if hasattr(method, "fit_transform"):
+        estimator = method() if isinstance(method, type) else method
+        return Embedder(type(estimator).__name__, partial(_by_estimator, estimator))
+    if callable(method):
+        named = method.func if isinstance(method, partial) else method
+        name = getattr(named, "__name__", type(named).__name__)
+        return Embedder(name, partial(_by_callable, method))
+    raise TypeError(
+        "method must be a name, a callable or an estimator with fit_transform, "
+        f"not {type(method).__name__}"
+    )
+
+
+def _named(given: str) -> Embedder:
+    name = {key.lower(): x for key, x in SPELLINGS.items()}.get(given.lower(), given.lower())
+    if name in OURS:
+        return Embedder(name, _by_ours)
+    if name not in BORROWED:
+        raise ValueError(
+            f"unknown method {given!r}; give a callable, an estimator, or one of "
+            f"{', '.join([*sorted([*OURS, *BORROWED]), *SPELLINGS])}"
+        )
+    package = BORROWED[name][1]
+    require(package, extra=package)
+    return Embedder(name, _on_host)
+
+
+def _without_metric(name: str, params: Params) -> Params:
+    params = dict(params)
+    if Metric.parse(metric := params.pop("metric", "euclidean")).name != "euclidean":
+        raise ValueError(
+            f"{name} works on Euclidean features and cannot take metric={metric!r}; "
+            "try classical_mds, isomap or laplacian_eigenmaps"
+        )
+    return params
+
+
+def _by_ours(name: str, X: Any, request: _Request) -> Embedding:
+    params = _without_metric(name, request.params) if name in FEATURES_ONLY else request.params
+    return OURS[name](X, n_components=request.count, execution=request.execution, **params)
+
+
+def _by_callable(function: Callable[..., Any], name: str, X: Any, request: _Request) -> Embedding:
+    try:
+        taken = dict(inspect.signature(function).parameters)
+    except (TypeError, ValueError):  # some compiled functions have no signature
+        taken = {}
+    count, bound = request.n_components, function.keywords if isinstance(function, partial) else {}
+    if "n_components" in taken and "n_components" not in bound:
+        count = request.count
+    offered = {"n_components": count, "rng": request.rng, "execution": request.execution}
+    if "random_state" in taken and request.rng is not None:
+        offered["random_state"] = request.seed()
+    accepted = set(taken)
+    if any(x.kind is x.VAR_KEYWORD for x in taken.values()):
+        accepted.add("n_components")
+    given = {key: x for key, x in offered.items() if key in accepted and x is not None}
+    return _adopted(function(X, **given | request.params), name, X, count)
+
+
+def _by_estimator(original: Any, name: str, X: Any, request: _Request) -> Embedding:
+    estimator = _copied(original)
+    parts = {key: _copied(x) for key, x in request.params.items() if hasattr(x, "fit")}
+    _configure(estimator, request.params | parts)
+    settings = _settings(estimator)
+
+    def keys(setting: str) -> list[str]:
+        """Where the estimator or its parts have it, unless `params` have set it."""
+        found = (key for key in settings if key.rpartition("__")[2] == setting)
+        return [key for key in found if key not in request.params]
+
+    seeded = [k for k in keys("random_state") if request.rng is not None or settings[k] is None]
+    changes: Params = dict.fromkeys(seeded, request.seed()) if seeded else {}
+    if request.execution is not None:
+        changes |= dict.fromkeys(keys("execution"), request.execution)
+    if request.n_components is not None and (sized := keys("n_components")):
+        changes["n_components" if "n_components" in sized else sized[-1]] = request.n_components
+    _configure(estimator, changes)
+    return _adopted(estimator.fit_transform(X), name, X, request.n_components)
+
+
+def _copied(estimator: Any) -> Any:
+    clone = getattr(estimator, "__sklearn_clone__", None)
+    return clone() if clone else copy.deepcopy(estimator)
+
+
+def _settings(estimator: Any) -> Params:
+    if hasattr(estimator, "set_params"):
+        return estimator.get_params()
+    names = ("n_components", "random_state", "execution")
+    return {name: getattr(estimator, name) for name in names if hasattr(estimator, name)}
+
+
+def _configure(estimator: Any, params: Params) -> None:
+    if params and hasattr(estimator, "set_params"):
+        estimator.set_params(**params)
+        return
+    for key, value in params.items():
+        if not hasattr(estimator, key):
+            raise ValueError(f"{type(estimator).__name__} has no parameter {key!r}")
+        setattr(estimator, key, value)
+
+
+def _adopted(result: Any, name: str, X: Any, count: int | None) -> Embedding:
+    """A foreign result: checked, in float64 beside X, and signed as ours are."""
+    what = f"the result of {name}"
+    given = result.embedding if isinstance(result, Embedding) else result
+    if given is None:
+        raise TypeError(f"{name} returned None, not an array of coordinates")
+    points = inputs.as_features(inputs.as_array(given, what), what)
+    shape = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
+    n, (rows, width) = shape[0], points.shape
+    is_condensed = len(shape) == 1 and rows * (rows - 1) // 2 == n
+    if rows != n and not is_condensed:
+        raise ValueError(f"{what} has {rows} rows, but X has {n}; it needs one for each sample")
+    if count not in (None, width):
+        raise ValueError(f"{what} has {width} columns, but n_components is {count}")
+    X = X.tocsr() if is_sparse(X) else X
+    place = Place.of(X if is_sparse(X) or compat.is_array_api_obj(X) else np.empty(0))
+
+    def moved(x: Array) -> Array:
+        return x if x is None or Place.of(x) == place else place.asarray(to_host(x))
+
+    points = moved(dense_rows(points, slice(0, rows)))
+    flips = signs(points)
+    if not isinstance(result, Embedding):
+        return Embedding(embedding=points * flips, method=name)
+    is_beside = compat.is_array_api_obj(given) and Place.of(given) == place
+    if is_beside and given.ndim == 2 and place.xp.all(flips > 0):
+        return result
+    evidence = {"eigenvalues": moved(result.eigenvalues), "residuals": moved(result.residuals)}
+    return Embedding(embedding=points * flips, method=result.method, **evidence)
+
+
+def _on_host(name: str, X: Any, request: _Request) -> Embedding:
+    from threadpoolctl import threadpool_limits
+
+    params = _without_metric(name, request.params) if name in FEATURES_ONLY else {**request.params}
+    metric = Metric.parse(params.pop("metric", "euclidean"), params.pop("p", 2.0))
+    space, count = checked(X, metric, request.count)
+    execution = as_execution(request.execution)
+    params = {"n_components": count, "random_state": request.seed()} | params
+    with threadpool_limits(execution.threads):
+        points = BORROWED[name][0](space, execution, params)
+    return _adopted(points, name, space.data, count)
+
+
+def _features(space: Space) -> np.ndarray:
+    return np.array(to_host(dense_rows(space.data, slice(0, space.n))))
+
+
+def _distances(space: Space, execution: Execution, copies: int) -> np.ndarray:
+    """All distances on the host, for a method that holds `copies` arrays of that size."""
+    n, place = space.n, space.place
+    resources = Resources.of(execution, Place.of(np.empty(0)))
+    resources.demand(8 * copies * n * n, f"a method on all the distances of {n} samples")
+    matrix = np.empty((n, n))
+    for rows in spans(n, max(place.chunk // n, 64)):
+        tile = space.tile(place.arange(rows.start, rows.stop), slice(0, n))
+        matrix[rows] = to_host(space.reported(tile))
+    return (matrix + matrix.T) / 2
+
+
+def _with_metric(space: Space, execution: Execution) -> tuple[Any, str]:
+    """Host data and the name of its metric, for a method that finds neighbours itself."""
+    name = space.metric.name
+    if name not in SHARED:
+        return _distances(space, execution, 3), "precomputed"
+    if space.is_sparse and name in SHARED_SPARSE:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix(sparse_on_host(space.data), copy=True), name
+    return _features(space), name
+
+
+def _classical_start(distances: np.ndarray, execution: Execution, params: Params) -> np.ndarray:
+    count = params["n_components"]
+    found = classical_mds(distances, n_components=count, metric="precomputed", execution=execution)
+    return found.embedding
+
+
+def _ica(space: Space, execution: Execution, params: Params) -> np.ndarray:
+    from sklearn.decomposition import FastICA
+
+    why = f" for ica of {space.width} features"
+    inputs.whole_number(params["n_components"], "n_components", 1, space.width, why)
+    return FastICA(**params).fit_transform(_features(space))
+
+
+def _lle(space: Space, execution: Execution, params: Params) -> np.ndarray:
+    from sklearn.manifold import LocallyLinearEmbedding
+
+    defaults = {"n_neighbors": min(max(5, params["n_components"] + 1), space.n - 1)}
+    return LocallyLinearEmbedding(**defaults | params).fit_transform(_features(space))
+
+
+def _nmds(space: Space, execution: Execution, params: Params) -> np.ndarray:
+    """From the classical solution, as R's isoMDS, unless several random starts are asked for."""
+    from sklearn.manifold import smacof
+
+    distances, params = _distances(space, execution, 8), {"n_init": 1} | params
+    distances /= distances.max() or 1.0
+    if params["n_init"] == 1 and "init" not in params:
+        params["init"] = _classical_start(distances, execution, params)
+    return smacof(distances, metric=False, **params)[0]
+
+
+def _tsne(space: Space, execution: Execution, params: Params) -> np.ndarray:
+    from sklearn.manifold import TSNE
+
+    (data, metric), count = _with_metric(space, execution), params["n_components"]
+    defaults: Params = {"metric": metric, "perplexity": min(30, max((space.n - 1) / 3, 1))}
+    if count > 3:
+        defaults["method"] = "exact"
+    if metric == "precomputed" and "init" not in params:
+        start = _classical_start(data, execution, params)
+        defaults["init"] = 1e-4 * start / start[:, 0].std() if start.any(axis=0).all() else "random"
+    elif min(data.shape) <= count:  # too few principal components to start from
+        defaults["init"] = "random"
+    return TSNE(**defaults | params).fit_transform(data)
+
+
+def _umap(space: Space, execution: Execution, params: Params) -> np.ndarray:
+    from umap import UMAP
+
+    if space.n < 3:
+        raise ValueError(f"umap needs at least 3 samples, and X has {space.n}")
+    data, metric = _with_metric(space, execution)
+    defaults = {"metric": metric, "n_neighbors": min(15, space.n - 1), "n_jobs": 1}
+    if space.n <= params["n_components"] + 1:  # too few eigenvectors to start from
+        defaults["init"] = "random"
+    return UMAP(**defaults | params).fit_transform(data)
+
+
+# Each with its package, which is also the name of the extra.
+BORROWED = {
+    "ica": (_ica, "sklearn"),
+    "lle": (_lle, "sklearn"),
+    "nmds": (_nmds, "sklearn"),
+    "tsne": (_tsne, "sklearn"),
+    "umap": (_umap, "umap"),
+}

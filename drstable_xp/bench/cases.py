@@ -1,4 +1,4 @@
-"""What `drstable-xp bench` times: each public kernel, and the whole job."""
+"""What `drstable-xp bench` times: each public kernel, the whole job, and the main embeddings."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from drstable_xp.backend import Array, Place
 
 K = 20
 BLOCK = 2**22  # entries in the block of rows × N that the whole-block kernels work on
+MATRIX_SIDE = 4000  # the most samples in a case that starts from an N × N matrix
 
 Call = Callable[[], list[Array]]
 
@@ -77,6 +78,41 @@ def _evaluate(X: Array, Y: Array, execution: dx.Execution) -> Call:
     return call
 
 
+def _matrix(X: Array, metric: str) -> Array:
+    head = X[: min(X.shape[0], MATRIX_SIDE), :]
+    return dx.kernels.pairwise_distances(head, head, metric=metric)
+
+
+def _top_eigenpairs(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    xp, distances = Place.of(X).xp, _matrix(X, "euclidean")
+    kernel = xp.exp(-distances / xp.mean(distances)) / distances.shape[0]
+
+    def call() -> list[Array]:
+        found = dx.kernels.top_eigenpairs(kernel, k=5)
+        return [found.eigenvalues, found.eigenvectors]
+
+    return call
+
+
+def _classical_mds(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    distances = _matrix(X, "manhattan")
+    return lambda: [
+        dx.classical_mds(distances, metric="precomputed", execution=execution).embedding
+    ]
+
+
+def _pca(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    return lambda: [dx.pca(X, execution=execution).embedding]
+
+
+def _laplacian_eigenmaps(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    def call() -> list[Array]:
+        found = dx.laplacian_eigenmaps(X, n_neighbors=15, execution=execution)
+        return [found.eigenvalues, found.embedding]
+
+    return call
+
+
 CASES = {
     "pairwise_distances": Case(_pairwise_distances),
     "rank_rows": Case(_rank_rows),
@@ -84,4 +120,10 @@ CASES = {
     "neighbourhood_mask": Case(_neighbourhood_mask),
     "masked_rank_sums": Case(_masked_rank_sums),
     "evaluate": Case(_evaluate, accelerated=True),
+    "top_eigenpairs": Case(_top_eigenpairs, tolerance=1e-7),
+    "classical_mds": Case(_classical_mds, tolerance=1e-6),
+    "pca": Case(_pca, tolerance=1e-8),
+    "laplacian_eigenmaps": Case(
+        _laplacian_eigenmaps, accelerated=True, tolerance=1e-6, data="swiss_roll"
+    ),
 }

@@ -149,16 +149,30 @@ def kernel_pca(
 
 def _kernel_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float) -> Tile:
     xp = Place.of(X).xp
-    if kernel == "precomputed":
-        return lambda rows, columns: dense_rows(X[:, columns], rows)
     if kernel == "rbf":  # less 1, which centring removes anyway, to keep a wide kernel's digits
         squares = quick_tiles(make_space(X, Metric("sqeuclidean"), "X"))
         return lambda rows, columns: xp.expm1(-gamma * squares(rows, columns))
 
-    def tile(rows: slice, columns: slice) -> Array:
-        products = dense_rows(X, rows) @ dense_rows(X, columns).T
-        return products if kernel == "linear" else (gamma * products + coef0) ** degree
+    # Centring also removes the first sample's part. Left in, a large offset drowns the products.
+    first = slice(0, 1)
+    if kernel == "linear":
+        origin = dense_rows(X, first)
+        return lambda i, j: (dense_rows(X, i) - origin) @ (dense_rows(X, j) - origin).T
 
+    def plain(rows: slice, columns: slice) -> Array:
+        if kernel == "precomputed":
+            return dense_rows(X[rows, columns], slice(None))
+        with np.errstate(over="ignore"):
+            block = (gamma * (dense_rows(X, rows) @ dense_rows(X, columns).T) + coef0) ** degree
+        if not xp.all(xp.isfinite(block)):
+            raise ValueError("the kernel is not finite; lower gamma, coef0 or degree, or scale X")
+        return block
+
+    def tile(rows: slice, columns: slice) -> Array:
+        return (plain(rows, columns) - shifts[rows, :]) - (shifts[columns, 0] - shifts[0, 0])
+
+    blocks = spans(X.shape[0], Place.of(X).chunk // (1 if kernel == "precomputed" else X.shape[1]))
+    shifts = xp.concat([plain(rows, first) for rows in blocks])
     return tile
 
 

@@ -61,9 +61,10 @@ def principal(space: Features, count: int, execution: Execution | None) -> Princ
         return block
 
     def product(vectors: Array) -> Array:
-        if space.is_sparse:
+        if stays_sparse:
             scores = space.data @ (vectors * space.scale)
-            return space.data.T @ ((scores - xp.mean(scores, axis=0)) * space.scale)
+            scores = scores - xp.mean(scores, axis=0)
+            return space.data.T @ (scores * space.scale) - centre[:, None] * xp.sum(scores, axis=0)
         return sum(block.T @ (block @ vectors) for block in map(centred, blocks))
 
     scatter: Array = None
@@ -72,6 +73,8 @@ def principal(space: Features, count: int, execution: Execution | None) -> Princ
         trace = float(xp.linalg.trace(scatter))
     else:
         trace = float(sum(xp.sum(block * block) for block in map(centred, blocks)))
+    centre = origin[0, :] + mean  # a sparse product takes it off last, which costs digits if large
+    stays_sparse = space.is_sparse and float(xp.max(xp.abs(centre))) <= 100 * (trace / n) ** 0.5
     pairs = solve(product if scatter is None else scatter.__matmul__, width, place, solved)
     values = positive_part(pairs.eigenvalues, count, width)
     axes = widened(xp.where(values > 0, pairs.eigenvectors, 0.0), count)
@@ -87,7 +90,7 @@ def principal(space: Features, count: int, execution: Execution | None) -> Princ
         widened(residuals, count),
         widened(values / (trace or 1.0), count),
         strain,
-        Projection((origin[0, :] + mean) / space.scale, axes * flips),
+        Projection(centre / space.scale, axes * flips),
     )
 
 

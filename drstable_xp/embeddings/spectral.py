@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -102,7 +103,7 @@ def diffusion_map(
     the sampling density, and 1 removes it.
     """
     execution, steps = as_execution(execution), inputs.whole_number(steps, "steps", 0)
-    if not 0 <= alpha <= 1:
+    if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) <= 1:
         raise ValueError(f"alpha must be from 0 to 1, not {alpha!r}")
     graph, count = _weighted(
         X, n_components, n_neighbors, radius, "heat", t, metric, p, disconnected, execution
@@ -146,7 +147,10 @@ def _weighted(
     values, advice = np.ones(graph.lengths.size), "raise n_neighbors"
     if weights == "heat":
         values, t = _heat(graph, t)
-        advice = f'raise t from {t:.3g}, use weights="binary", or drop the outliers'
+        longest = float(graph.lengths[: -graph.bridges or None].max(initial=0))
+        enough = f" (at {longest * longest:.3g} no weight is below 1/e)"
+        advice = f"raise t from {t:.3g}{enough if longest * longest > t else ''}"
+        advice += ", standardise the features, or drop the outliers"
     matrix = graph.matrix(values)
     if values.min() < np.finfo(float).tiny:
         matrix.data[matrix.data < np.finfo(float).tiny] = 0
@@ -248,5 +252,16 @@ def _walk(
             f"some samples are too weakly connected to be placed (a row's residual is "
             f"{float(xp.max(residuals)):.2g}); {graph.advice}"
         )
+    if graph.t is not None and _is_collapsed(to_host(vectors[:, : min(count, 2)])):
+        inputs.warn(
+            "a leading component only sets a few weakly connected samples apart, and puts the "
+            f"rest in one spot; {graph.advice}"
+        )
     vectors = xp.take(vectors, place.asarray(np.argsort(order)), axis=0)
     return values, vectors * signs(vectors), residuals
+
+
+def _is_collapsed(columns: np.ndarray) -> bool:
+    """Whether the middle 90% of some column takes up under 1% of its range."""
+    least, low, high, most = np.quantile(columns, [0, 0.05, 0.95, 1], axis=0)
+    return bool(np.any(high - low < 0.01 * (most - least)))

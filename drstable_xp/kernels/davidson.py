@@ -19,6 +19,7 @@ from drstable_xp.backend import Array, Place, namespace, to_host, transposed
 Operator: TypeAlias = Callable[[Array], Array]
 
 HIGHEST_DEGREE = 200
+CLUSTER = 1e-6  # a gap, as a share of the spectrum, on which the highest degree gains little
 
 
 class ConvergenceError(RuntimeError):
@@ -73,12 +74,17 @@ def davidson(
                 "tol or max_iter"
             )
 
+        # A cluster wider than the block cannot be split by a filter: the basis must hold it all.
+        edge = size
+        if restarted:
+            near = values[k - 1] - values < CLUSTER * (values[0] - lowest)
+            edge = min(max(size, int(near.sum())), room - 3 * size, used - 1)
         if used + size > room:
-            mix, used, restarted = place.asarray(mixes[:, : 2 * size].T), 2 * size, True
+            mix, used, restarted = place.asarray(mixes[:, : edge + size].T), edge + size, True
             basis[:used, :], images[:used, :] = (mix @ x[: new.stop, :] for x in (basis, images))
             projected[:used, :used] = np.diag(values[:used])
         if restarted:
-            low, high = lowest - 0.02 * (values[0] - lowest), values[size]
+            low, high = lowest - 0.02 * (values[0] - lowest), values[edge]
             degree = _degree(values[0], values[k - 1], low, high, math.log(worst / (tol * norm)))
             degree = min(degree, max_products - products - 1)
             if degree > 1:

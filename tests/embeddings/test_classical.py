@@ -146,3 +146,27 @@ def test_isomap(xp, same, graph):
 def test_a_matrix_that_cannot_fit_is_refused_at_once(method):
     with pytest.raises(MemoryError, match=r"of 1000000 samples needs \d+ bytes"):
         method(np.arange(1e6))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "precomputed"])
+def test_kernels_of_data_far_from_the_origin(xp, kernel):
+    X, equal = features(420) + 1e4, np.full((30, 30), 0.3)
+    given = X @ X.T if kernel == "precomputed" else X
+    expected = KernelPCA(2, kernel=kernel, eigen_solver="dense").fit(given).eigenvalues_
+    found = dx.kernel_pca(xp(given), kernel=kernel)
+    np.testing.assert_allclose(xp.back(found.eigenvalues), expected, rtol=1e-6)
+    with pytest.warns(UserWarning, match="only 0 of the 2"):
+        assert not xp.back(dx.kernel_pca(xp(equal), kernel="precomputed").embedding).any()
+
+
+def test_a_kernel_that_overflows():
+    with pytest.raises(ValueError, match="kernel is not finite"):
+        dx.kernel_pca(100 * features(), kernel="poly", degree=300)
+
+
+@pytest.mark.parametrize("offset", [300, 1e4, 1e9])
+def test_wide_sparse_features_with_a_column_far_from_zero(offset):
+    X = sparse.random(30, 2100, density=0.02, random_state=0).toarray()
+    X[:, 0] += offset
+    found = dx.pca(sparse.csr_array(X))
+    np.testing.assert_allclose(found.embedding, dx.pca(X).embedding, atol=1e-8)

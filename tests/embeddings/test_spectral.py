@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 def affinities(X, n_neighbors=15, radius=None, weights="heat", t=None):
     D = oracle.distances(X)
-    near = D <= radius if radius else oracle.ranks(D) <= n_neighbors
+    near = radius >= D if radius else oracle.ranks(D) <= n_neighbors
     edges = (near | near.T) & ~np.eye(len(X), dtype=bool)
     t = t or np.median(D[edges & (D > 0)] ** 2)
     return edges * (np.exp(-(D**2) / t) if weights == "heat" else 1.0)
@@ -132,3 +132,17 @@ def test_diffusion_distances_are_those_of_the_walk(xp, alpha):
 def test_bad_input(X, options, message):
     with pytest.raises(ValueError, match=message):
         dx.laplacian_eigenmaps(X, **options)
+
+
+@pytest.mark.parametrize("method", [dx.laplacian_eigenmaps, dx.diffusion_map])
+def test_a_collapse_is_reported_with_a_t_that_cures_it(xp, method):
+    X = np.concatenate([np.random.default_rng(0).random((200, 2)), [[1.45, 0.5], [1.46, 0.5]]])
+    with pytest.warns(UserWarning, match="in one spot; raise t from") as caught:
+        method(xp(X))
+    method(xp(X), t=float(str(caught[0].message).partition("(at ")[2].split()[0]))
+
+
+@pytest.mark.parametrize("alpha", ["half", None, 2, np.nan])
+def test_a_bad_alpha(alpha):
+    with pytest.raises(ValueError, match="alpha must be from 0 to 1"):
+        dx.diffusion_map(data.pair(20)[0], alpha=alpha)

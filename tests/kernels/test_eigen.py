@@ -111,3 +111,10 @@ def test_a_solver_that_returns_garbage_is_caught(xp, monkeypatch):
 def test_bad_input(A, options, message):
     with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
         top_eigenpairs(A, **{"k": 1, **options})
+
+
+@pytest.mark.parametrize("k", [2, 12])
+def test_a_cluster_wider_than_the_block(k):
+    values = np.concatenate([1 - 1e-9 * np.arange(30), 0.9 * np.random.default_rng(0).random(470)])
+    found = top_eigenpairs(lambda V: values[:, None] * V, k=k, like=values)
+    np.testing.assert_allclose(found.eigenvalues, values[:k], rtol=1e-12)

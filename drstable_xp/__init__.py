@@ -7,16 +7,22 @@ from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.execution import Execution
+from drstable_xp.quality.comparison import compare
+from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.dropins import continuity, trustworthiness
 from drstable_xp.quality.evaluation import evaluate
+from drstable_xp.quality.fidelity import distance_fidelity
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Execution",
     "classical_mds",
+    "compare",
     "continuity",
+    "coranking",
     "diffusion_map",
+    "distance_fidelity",
     "drstable",
     "embed",
     "evaluate",

@@ -10,7 +10,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from types import ModuleType
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
@@ -118,6 +118,10 @@ def _cupy_arrays(values: list[Any]) -> Iterator[Array]:
             yield from _cupy_arrays(list(value[:2]))
         elif compat.is_cupy_array(array := value.data if is_sparse(value) else value):
             yield array
+        elif is_dataclass(value) and not isinstance(
+            value, type
+        ):  # a result, whose method is being called
+            yield from _cupy_arrays(list(vars(value).values()))
 
 
 def to_host(x: Array) -> np.ndarray:
@@ -180,6 +184,17 @@ def dense_rows(data: Array, rows: slice | Array) -> Array:
     else:
         block = xp.take(data, rows, axis=0)
     return xp.astype(block, xp.float64, copy=False)
+
+
+def packed_rows(matrix: Any) -> Array:
+    """The stored values of each row of a CSR matrix, in column order, then zeros."""
+    xp = namespace(matrix)
+    matrix.sort_indices()
+    lengths = xp.diff(matrix.indptr)
+    filled = xp.arange(max(int(xp.max(lengths)), 1)) < lengths[:, None]
+    packed = xp.zeros(filled.shape)
+    packed[filled] = matrix.data[: matrix.nnz]
+    return packed
 
 
 def sparse_on_host(x: Array) -> Any:

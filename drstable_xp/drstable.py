@@ -44,8 +44,8 @@ def TandC(
     if random:
         generator = np.random.default_rng(rng)
         penalties = np.array([_random_penalties(high.n, size, generator) for size in k]).T
-        return high.place.asarray(formulas.rank_score(penalties, high.n, high.n, k))
-    result = evaluate_spaces(high, low, k, "drstable", execution)
+        return high.place.asarray(formulas.rank_score(high.n, k).mean(penalties, high.n))
+    (result,) = evaluate_spaces(high, {"reduced": low}, k, "drstable", execution)
     return high.place.xp.stack([result.trustworthiness, result.continuity])
 
 

@@ -40,9 +40,9 @@ def frame(columns: dict[str, Any], index: str | list[str] | None = None) -> pd.D
     return table.set_index(index) if index else table
 
 
-def long_frame(tables: dict[str, Any], rows: Any, k: Any) -> pd.DataFrame:
+def long_frame(tables: dict[str, Any], rows: Any, k: Any, first: str = "row") -> pd.DataFrame:
     """A data frame indexed by (row, k) from arrays of shape (rows, k)."""
     rows, k = to_host(rows), to_host(k)
     columns = {name: to_host(x).ravel() for name, x in tables.items() if x is not None}
-    index = {"row": np.repeat(rows, k.size), "k": np.tile(k, rows.size)}
-    return frame(index | columns, ["row", "k"])
+    index = {first: np.repeat(rows, k.size), "k": np.tile(k, rows.size)}
+    return frame(index | columns, [first, "k"])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from drstable_xp.backend import Array
 from drstable_xp.execution.settings import Resources
 from drstable_xp.kernels import fused
 from drstable_xp.kernels.search import Cost, Searcher
@@ -53,7 +55,11 @@ def fit(costs: Sequence[Cost], n_rows: int, resources: Resources, held: int = 0)
 
 
 def plan_search(
-    spaces: Sequence[Space], listed: Sequence[int], n_rows: int, resources: Resources
+    spaces: Sequence[Space],
+    listed: Sequence[int],
+    n_rows: int,
+    resources: Resources,
+    most_rows: int = 2**31,
 ) -> tuple[Plan, list[Searcher]]:
     """Searchers for several spaces that take turns on each block.
 
@@ -73,13 +79,36 @@ def plan_search(
     if not named and held + _needed(costs, 1, NARROWEST_TILE) > resources.memory:
         held, resident, kinds = 0, [False] * len(spaces), [Searcher] * len(spaces)
         costs = [Searcher.cost(*each) for each in zip(spaces, listed, strict=True)]
+    costs = [replace(cost, best_rows=min(cost.best_rows, most_rows)) for cost in costs]
     plan = fit(costs, n_rows, resources, held)
     searchers = [
         kind(space, keeps, columns)
         for kind, space, keeps, columns in zip(kinds, spaces, resident, plan.columns, strict=True)
     ]
-    ran = next((kind.name for kind in kinds if kind is not Searcher), "off")
-    return replace(plan, accelerator=ran), searchers
+    return replace(plan, accelerator=_ran(kinds)), searchers
+
+
+def plan_tiles(
+    spaces: Sequence[Space], n_rows: int, resources: Resources, per_row: int = 0
+) -> tuple[Plan, list[Callable[[Array, slice], Array]]]:
+    """Functions for tiles of reference distances, such as `Space.tile`.
+
+    The tiles' width does not depend on the resources, so neither does a float sum along a row.
+    """
+    place, widest = spaces[0].place, max(space.row_size for space in spaces)
+    width = min(spaces[0].n, max(min(place.chunk // 128, 4 * place.chunk // widest), 64))
+    kinds = [Searcher] * len(spaces)
+    if resources.accelerator != "cuda":  # which has no twin for tiles
+        kinds = fused.choose(resources.accelerator, list(spaces), n_rows)
+    per_row += 8 * (len(spaces) + 12) * width + 32 * widest
+    cost = Cost(0, per_row, 0, max(place.chunk // (2 * width), 1), 1)
+    plan = replace(fit([cost], n_rows, resources, 32 * widest * width), columns=(width,))
+    tiles = [partial(kind.tile, space) for kind, space in zip(kinds, spaces, strict=True)]
+    return replace(plan, accelerator=_ran(kinds)), list(tiles)
+
+
+def _ran(kinds: Sequence[type[Searcher]]) -> str:
+    return next((kind.name for kind in kinds if kind is not Searcher), "off")
 
 
 def _needed(costs: Sequence[Cost], rows: int, width: int) -> int:

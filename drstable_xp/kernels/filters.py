@@ -7,7 +7,7 @@ reference distance. docs/exactness.md derives the margin.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from drstable_xp.backend import Array, namespace, spans, sqrt
@@ -83,7 +83,7 @@ class ProductFilter(Filter):
         super().__init__(space)
         self.centre = centre(space)
         self.rounding = Rounding.of(space.width, 64)
-        self.index_step = _index_step(space)
+        self.index_step = grid_step(space, map(space.points, space.chunks()))
         self._lifted = self.place.full((space.n, space.width + 2), 0.0) if resident else None
         self.largest_norm = 0.0
         for rows in space.chunks():
@@ -162,14 +162,14 @@ def centre(space: Features) -> Array:
     return place.xp.sort(sample, axis=0, stable=False)[sample.shape[0] // 2, :]
 
 
-def _index_step(space: Features) -> float:
-    """The place value for indices, or 0 unless the points lie on a grid coarse enough."""
-    grid_bits = (50 - space.width.bit_length() - space.n.bit_length()) // 2
+def grid_step(space: Features, blocks: Iterable[Array]) -> float:
+    """The place value for indices, or 0 unless all the points lie on a grid coarse enough."""
+    grid_bits = (50 - space.row_size.bit_length() - space.n.bit_length()) // 2
     if space.units is not None or grid_bits < 1:
         return 0.0
     xp = space.place.xp
-    for rows in space.chunks():
-        steps = space.points(rows) * 2.0**grid_bits
+    for points in blocks:
+        steps = points * 2.0**grid_bits
         if not xp.all(steps == xp.round(steps)):
             return 0.0
     return 2.0 ** (-2 * grid_bits - space.n.bit_length())

@@ -5,7 +5,16 @@ from __future__ import annotations
 import math
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, ordered_sum, spans, sqrt
+from drstable_xp.backend import (
+    Array,
+    Place,
+    dense_rows,
+    is_sparse,
+    ordered_sum,
+    packed_rows,
+    spans,
+    sqrt,
+)
 from drstable_xp.kernels.metrics import RESCALED, Metric
 
 
@@ -16,10 +25,15 @@ def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
     """
     place = Place.of(data)
     xp = place.xp
-    low = high = dense_rows(data, slice(0, 1))[0, :]
-    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
-        block = dense_rows(data, rows)
-        low, high = xp.minimum(low, xp.min(block, axis=0)), xp.maximum(high, xp.max(block, axis=0))
+    if is_sparse(data):  # one range for all the columns, which spares reading their zeros
+        values = xp.concat([xp.astype(data.data, xp.float64), place.full(1, 0.0)])
+        low, high = xp.min(values, keepdims=True), xp.max(values, keepdims=True)
+    else:
+        low = high = dense_rows(data, slice(0, 1))[0, :]
+        for rows in spans(data.shape[0], place.chunk // data.shape[1]):
+            block = dense_rows(data, rows)
+            low = xp.minimum(low, xp.min(block, axis=0))
+            high = xp.maximum(high, xp.max(block, axis=0))
     widest = math.frexp(float(xp.max(high / 2 - low / 2)))[1] + 1
     # A constant column far larger than any range must not overflow, nor the scale itself.
     highest = min(900 - math.frexp(float(xp.max(xp.maximum(high, -low))))[1], 1000)
@@ -54,8 +68,10 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
     place = Place.of(data)
     xp = place.xp
     parts = []
-    for rows in spans(data.shape[0], place.chunk // data.shape[1]):
-        block = dense_rows(data, rows)
+    packed = is_sparse(data) and metric.name == "cosine"
+    width = int(xp.max(xp.diff(data.indptr))) + 1 if packed else data.shape[1]
+    for rows in spans(data.shape[0], place.chunk // width):
+        block = packed_rows(data[rows]) if packed else dense_rows(data, rows)
         power = _range_power(xp.max(xp.abs(block), axis=1))
         block = block * power[:, None]
         mean = xp.zeros_like(power)

@@ -1,4 +1,4 @@
-"""The seam between the kernels and their callers: the two hot steps on one block of rows.
+"""The seam between the kernels and their callers: the hot steps on one block of rows.
 
 `Searcher` is the definition. A fused twin subclasses it and gives identical output.
 """
@@ -10,9 +10,11 @@ from typing import ClassVar
 
 from drstable_xp.backend import Array, spans
 from drstable_xp.kernels.counting import RankCounter
-from drstable_xp.kernels.filters import ProductFilter, make_filter
+from drstable_xp.kernels.filters import Filter, ProductFilter, make_filter
 from drstable_xp.kernels.nearest import Nearest
-from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.kernels.ordering import along_rows, rank_order
+from drstable_xp.kernels.spaces import Features, Space, SparseFeatures
+from drstable_xp.kernels.sparse import SparseFilter
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,17 @@ class Searcher:
     must_be_resident: ClassVar[bool] = False
 
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
-        self.filter = make_filter(space, resident)
+        if isinstance(space, SparseFeatures) and space.is_euclidean:
+            self.filter: Filter = SparseFilter(space, resident)
+        else:
+            self.filter = make_filter(space, resident and not space.is_sparse)
         self.columns = columns
 
     @staticmethod
     def resident_bytes(space: Space) -> int:
         """The size of the prepared copy that makes the search fastest."""
+        if space.is_sparse:
+            return 16 * space.data.nnz + 16 * space.n
         euclidean = isinstance(space, Features) and space.is_euclidean
         return ProductFilter.resident_bytes(space) if euclidean else 0
 
@@ -57,12 +64,19 @@ class Searcher:
     def cost(space: Space, listed: int) -> Cost:
         """`listed` is the number of neighbours and targets of each row."""
         entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**20, 2**14)
-        widest = max(widest // max(1, space.width // 512), 4 * listed)
+        widest = max(widest // max(1, space.row_size // 512), 4 * listed)
+        if space.is_sparse and not isinstance(space, SparseFeatures):  # tiles are made dense
+            widest = min(widest, max(8 * space.place.chunk // space.width, 32))
         columns = -(-space.n // -(-space.n // widest))  # equal tiles
         if not (isinstance(space, Features) and space.is_euclidean):
             entries //= 1 + space.width // 50  # direct distances are slow, and Ctrl-C waits
-        per_point = 32 * (space.width + 2)
+        per_point = 32 * (space.row_size + 2)
         return Cost(200, 160 * listed + per_point, per_point, max(entries // columns, 8), columns)
+
+    @staticmethod
+    def tile(space: Space, rows: Array, columns: slice) -> Array:
+        """Reference distances from `rows` to a run of samples."""
+        return space.tile(rows, columns)
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         """For each of `rows`: its k nearest, and the ranks of its `targets`, all other samples."""
@@ -78,3 +92,16 @@ class Searcher:
             if counter:
                 counter.add(columns, keys)
         return Found(nearest.samples, counter.ranks() if counter else None)
+
+    def order(self, rows: Array) -> Array:
+        """For each of `rows`, all the samples in rank order, itself first."""
+        place, n, query = self.filter.place, self.filter.space.n, self.filter.query(rows)
+        xp, samples = place.xp, place.arange(0, n)
+        keys = xp.concat([self.filter.keys(query, part) for part in spans(n, self.columns)], axis=1)
+        order = rank_order(self.filter, query, xp.broadcast_to(samples, keys.shape), keys)
+        if xp.all(order[:, 0] == rows):
+            return order
+        own = xp.argmax(xp.astype(order == rows[:, None], xp.int8), axis=1, keepdims=True)
+        return along_rows(
+            order, xp.where(samples == 0, own, samples - xp.astype(samples <= own, xp.int64))
+        )

@@ -13,7 +13,16 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, is_sparse, spans
+from drstable_xp.backend import (
+    Array,
+    Place,
+    dense_rows,
+    is_sparse,
+    ordered_sum,
+    packed_rows,
+    spans,
+    sqrt,
+)
 from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, PORTABLE, RESCALED, Metric
 from drstable_xp.kernels.scaling import row_units, scales
 
@@ -42,6 +51,11 @@ class Space:
         """Values to be read for each sample."""
         return self.data.shape[1]
 
+    @property
+    def row_size(self) -> int:
+        """Values that a search handles for each sample: fewer than `width` in a sparse one."""
+        return self.width
+
     def tile(self, rows: Array, columns: slice) -> Array:
         """Distances from the samples `rows` to a run of samples."""
         raise NotImplementedError
@@ -54,7 +68,7 @@ class Space:
         """Distances from each of `rows` to its own row of `samples`."""
         xp = self.place.xp
         own = xp.reshape(xp.broadcast_to(rows[:, None], samples.shape), (-1,))
-        entries = max(entries, rows.shape[0] * self.width)
+        entries = max(entries, rows.shape[0] * self.row_size)
         return xp.reshape(self.pairs(own, xp.reshape(samples, (-1,)), entries), samples.shape)
 
     def reported(self, distances: Array) -> Array:
@@ -103,12 +117,12 @@ class Features(Space):
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         place = self.place
-        step = min(entries, place.chunk * (8 if place.is_gpu else 1) // 2) // self.width
-        parts = [
-            self.metric.paired(self.points(i[part]), self.points(j[part]))
-            for part in spans(i.shape[0], step)
-        ]
+        step = min(entries, place.chunk * (8 if place.is_gpu else 1) // 2) // self.row_size
+        parts = [self._paired(i[part], j[part]) for part in spans(i.shape[0], step)]
         return place.xp.concat(parts) if parts else place.full(0, 0.0)
+
+    def _paired(self, i: Array, j: Array) -> Array:
+        return self.metric.paired(self.points(i), self.points(j))
 
     def reported(self, distances: Array) -> Array:
         if self.metric.name in ANGULAR:
@@ -124,6 +138,40 @@ class Features(Space):
         points = replace(self, data=new, units=units).points(slice(0, new.shape[0]))
         tiles = [self.metric.between(points, self.points(columns)) for columns in self.chunks()]
         return self.reported(self.place.xp.concat(tiles, axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFeatures(Features):
+    """CSR rows under a Euclidean metric that needs no centring.
+
+    Columns that are zero in both rows add nothing, so the distances have the dense form's bits.
+    """
+
+    @cached_property
+    def row_size(self) -> int:
+        xp = self.place.xp
+        return min(2 * int(xp.max(xp.diff(self.data.indptr))) + 1, self.width)
+
+    def sparse_points(self, rows: slice | Array) -> Any:
+        """What `points` gives, as a CSR matrix."""
+        xp, block = self.place.xp, self.data[rows].astype(np.float64).copy()
+        if self.units is None:
+            block.data *= self.scale
+        else:
+            owners = xp.searchsorted(block.indptr[1:], xp.arange(block.nnz), side="right")
+            units = self.units[rows][owners]
+            block.data = block.data * units[:, 0] / units[:, 2]
+        return block
+
+    def _paired(self, i: Array, j: Array) -> Array:
+        gaps = packed_rows(self.sparse_points(i) - self.sparse_points(j))
+        total = ordered_sum(gaps * gaps)
+        return sqrt(total) if self.rooted else total
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        others = self.place.arange(columns.start, columns.stop)
+        samples = self.place.xp.broadcast_to(others, (rows.shape[0], others.shape[0]))
+        return self.listed(rows, samples, self.place.chunk)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,11 +283,13 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
                 f"it, or use one of {', '.join(sorted(PORTABLE))}"
             )
         return SciPyFeatures(data, metric)
+    stays_sparse = is_sparse(data) and metric.name in ("euclidean", "sqeuclidean", "cosine")
+    kind = SparseFeatures if stays_sparse else Features
     if metric.name in ANGULAR:
-        return Features(data, metric, units=row_units(data, metric, name))
+        return kind(data, metric, units=row_units(data, metric, name))
     if metric.name in ("hamming", "jaccard"):
-        return Features(data, metric)
-    return Features(data, metric, *scales(data, metric, name))
+        return kind(data, metric)
+    return kind(data, metric, *scales(data, metric, name))
 
 
 def _looks_like_distances(data: Array) -> bool:

@@ -59,8 +59,8 @@ def _checked(X: Any, X_embedded: Any, k: int, metric: MetricLike) -> tuple[dict[
 def _score(spaces: dict[str, Space], k: int, execution: Execution | None, label: str) -> float:
     """The second space's neighbours, ranked in the first."""
     judge, judged = spaces.values()
-    job = PenaltyJob(judge, (judged,), (k,), one_way=True)
+    job = PenaltyJob(judge, (judged,), (k,), judge.place.arange(0, judge.n), one_way=True)
     rows = run(job, as_execution(execution), label).rows
     tied_share(dict(zip(spaces, (rows["tied"], rows["tied/0"]), strict=True)), (k,))
-    penalty = int(judge.place.xp.sum(rows["false/0"]))
-    return float(formulas.rank_score([penalty], judge.n, judge.n, [k])[0])
+    penalty = formulas.exact_total(rows["false/0"])
+    return float(formulas.rank_score(judge.n, [k]).mean(penalty, judge.n)[0])

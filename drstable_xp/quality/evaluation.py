@@ -1,61 +1,22 @@
-"""Neighbourhood scores of one embedding at chosen k."""
+"""Neighbourhood scores at chosen k."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, on_input_device, to_host
+from drstable_xp.backend import Array, Place, on_input_device, to_host
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.kernels.spaces import Space
-from drstable_xp.quality import formulas
-from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality import formulas, sampling
+from drstable_xp.quality.pairing import Labels, matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
-from drstable_xp.results import Result, frame, long_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Pointwise(Result):
-    """Scores of shape (rows, k), whose means over the rows are the overall scores."""
-
-    rows: Array
-    k: Array
-    trustworthiness: Array
-    continuity: Array
-
-    def to_frame(self) -> pd.DataFrame:
-        tables = {"trustworthiness": self.trustworthiness, "continuity": self.continuity}
-        return long_frame(tables, self.rows, self.k)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Result):
-    """Scores with one entry for each k, on the input's device."""
-
-    k: Array
-    trustworthiness: Array
-    continuity: Array
-    chance: Array
-    tied: Array
-    pointwise: Pointwise
-    n_samples: int
-    convention: str
-    accelerator: str
-
-    def to_frame(self) -> pd.DataFrame:
-        names = ("k", "trustworthiness", "continuity", "chance")
-        return frame({name: getattr(self, name) for name in names}, "k")
-
-    def _title(self) -> str:
-        return f"Evaluation of {self.n_samples} samples, {self.convention} convention"
+from drstable_xp.quality.scores import ByGroup, Evaluation, Interval, Pointwise
 
 
 @on_input_device
@@ -68,26 +29,35 @@ def evaluate(
     embedding_metric: MetricLike = "euclidean",
     p: float = 2.0,
     convention: str = "standard",
+    labels: Any = None,
+    sample: int | None = None,
+    rng: Any = None,
     execution: Execution | None = None,
 ) -> Evaluation:
-    """Exact trustworthiness and continuity, overall and per point, for one k or many.
+    """Exact trustworthiness, continuity and their kin, overall and per point, at one k or many.
 
     `metric` and `embedding_metric` take a name, a callable or "precomputed"; `p` is the
-    order of "minkowski". convention="drstable" gives the R package's values.
+    order of "minkowski". convention="drstable" gives the R package's values. `labels` adds
+    neighbourhood hit and every score by group. `sample` ranks that many random rows, drawn
+    from `rng`, against all the rows, and adds 95% intervals.
     """
-    inputs.one_of(convention, "convention", ("standard", "drstable"))
     high, low = matched_spaces(
         {
             "original": (original, Metric.parse(metric, p)),
             "embedding": (embedding, Metric.parse(embedding_metric, p)),
         }
     )
-    return evaluate_spaces(high, low, sizes(k, "k", high.n, convention), convention, execution)
+    checked = sizes(k, "k", high.n, convention)
+    groups = None if labels is None else Labels.of(labels, original, high.n)
+    rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
+    return evaluate_spaces(high, {"embedding": low}, checked, convention, execution, groups, rows)[
+        0
+    ]
 
 
 def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:
     """Neighbourhood sizes, checked against the convention's range."""
-    if convention == "drstable":
+    if inputs.one_of(convention, "convention", ("standard", "drstable")) == "drstable":
         why = f" (below half of the {n} samples, in drStable's convention)"
         return inputs.whole_numbers(k, name, 1, (n - 1) // 2, why)
     return inputs.whole_numbers(k, name, 1, n - 2, f" for {n} samples")
@@ -95,28 +65,94 @@ def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:
 
 def evaluate_spaces(
     original: Space,
-    embedding: Space,
+    embeddings: Mapping[str, Space],
     k: tuple[int, ...],
     convention: str,
     execution: Execution | None,
-) -> Evaluation:
+    labels: Labels | None = None,
+    sampled: Array = None,
+) -> list[Evaluation]:
+    """Score several embeddings in one pass over the original."""
     place, n = original.place, original.n
-    xp = place.xp
-    tally = run(PenaltyJob(original, (embedding,), k), as_execution(execution), "evaluate")
-    extra = place.asarray(k) - tally.rows["kept/0"] if convention == "drstable" else 0
-    penalties = [tally.rows[name] + extra for name in ("false/0", "missing/0")]
-    worst = place.asarray(formulas.twice_worst_penalty(n, k).astype(np.float64))
-    each = [1 - xp.astype(2 * penalty, xp.float64) / worst for penalty in penalties]
-    means = [formulas.rank_score(to_host(xp.sum(x, axis=0)), n, n, k) for x in penalties]
-    tied = tied_share({"original": tally.rows["tied"], "embedding": tally.rows["tied/0"]}, k)
-    return Evaluation(
-        k=place.asarray(k),
-        trustworthiness=place.asarray(means[0]),
-        continuity=place.asarray(means[1]),
-        chance=place.asarray(formulas.chance(n, k, convention)),
-        tied=place.asarray(tied),
-        pointwise=Pointwise(place.arange(0, n), place.asarray(k), *each),
-        n_samples=n,
-        convention=convention,
-        accelerator=tally.accelerator,
+    rows = place.arange(0, n) if sampled is None else sampled
+    codes = None if labels is None else place.asarray(labels.codes)
+    job = PenaltyJob(original, tuple(embeddings.values()), k, rows, codes)
+    tally = run(job, as_execution(execution), "evaluate")
+    ties = {name: tally.rows[f"tied/{e}"] for e, name in enumerate(embeddings)}
+    shares = tied_share({"original": tally.rows["tied"], **ties}, k)
+    sizes, results = place.asarray(k), []
+    for e, share in enumerate(shares):
+        own = {name[: -len(f"/{e}")]: x for name, x in tally.rows.items() if name.endswith(f"/{e}")}
+        lines = _lines(own, n, k, convention, place)
+        each = {name: line.on(place).each(x) for name, (line, x) in lines.items()}
+        means = {
+            name: line.mean(formulas.exact_total(x), job.n_rows)
+            for name, (line, x) in lines.items()
+        }
+        pointwise = Pointwise(k=sizes, rows=rows, **each)
+        result = Evaluation(
+            k=sizes,
+            **{name: place.asarray(x) for name, x in means.items()},
+            interval=None if sampled is None else intervals(means, each, sizes, n),
+            chance=place.asarray(formulas.chance(n, k, convention)),
+            tied=place.asarray(share),
+            pointwise=pointwise,
+            by_group=_by_group(pointwise, labels, sampled is not None) if labels else None,
+            n_samples=n,
+            convention=convention,
+            accelerator=tally.accelerator,
+        )
+        results.append(result)
+    return results
+
+
+def _lines(
+    tallies: dict[str, Array], n: int, k: tuple[int, ...], convention: str, place: Place
+) -> dict[str, tuple[formulas.Line, Array]]:
+    """Each measure's formula, and the tally that it applies to."""
+    kept, rank_score, mrre = tallies["kept"], formulas.rank_score(n, k), formulas.mrre(n, k)
+    extra = place.asarray(k) - kept if convention == "drstable" else 0
+    lines = {
+        "trustworthiness": (rank_score, tallies["false"] + extra),
+        "continuity": (rank_score, tallies["missing"] + extra),
+        **{name: (line, kept) for name, line in formulas.overlap_scores(n, k).items()},
+        "mrre_false": (mrre, tallies["false error"]),
+        "mrre_missing": (mrre, tallies["missing error"]),
+    }
+    if "hits" in tallies:
+        lines["neighbourhood_hit"] = (formulas.share(k), tallies["hits"])
+    return lines
+
+
+def intervals(
+    means: dict[str, np.ndarray], each: dict[str, Array], k: Array, n: int, top: float = 1.0
+) -> Interval:
+    """Around the means of the sampled rows' scores."""
+    ends = {
+        name: sampling.interval(means[name], to_host(x).var(axis=0, ddof=1), x.shape[0], n, top)
+        for name, x in each.items()
+    }
+    return Interval(k=k, **{name: Place.of(k).asarray(x) for name, x in ends.items()})
+
+
+def _by_group(pointwise: Pointwise, labels: Labels, sampled: bool) -> ByGroup:
+    """Groups with no query row are left out."""
+    import pandas as pd
+
+    place, codes = Place.of(pointwise.rows), labels.codes[to_host(pointwise.rows)]
+    present, counts = np.unique(codes, return_counts=True)
+    sizes = np.bincount(labels.codes)[present, None]
+    means, ends = {}, {}
+    for name, scores in pointwise._measures().items():
+        groups = pd.DataFrame(to_host(scores)).groupby(codes)
+        means[name] = place.asarray(mean := groups.mean().to_numpy())
+        if sampled:
+            variance = groups.var().to_numpy()
+            ends[name] = place.asarray(sampling.interval(mean, variance, counts[:, None], sizes))
+    return ByGroup(
+        k=pointwise.k,
+        labels=tuple(labels.names[code] for code in present),
+        count=place.asarray(counts),
+        interval=Interval(k=pointwise.k, **ends) if sampled else None,
+        **means,
     )

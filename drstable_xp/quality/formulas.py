@@ -1,22 +1,50 @@
-"""Scores from integer totals, on the host.
+"""Scores from integer tallies.
 
 Totals are taken as Python integers, so nothing overflows and each score is the correctly
-rounded value of its fraction. `rows` is the number of query rows behind a total.
+rounded value of its fraction.
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from drstable_xp.backend import Array, Place, to_host
 
 
 def exact(values: Any) -> np.ndarray:
     return np.asarray(values).astype(object)
 
 
-def _ratio(top: Any, bottom: Any) -> np.ndarray:
-    return np.asarray(top / bottom, dtype=np.float64)
+def exact_total(tallies: Array) -> np.ndarray:
+    """The sum over rows of int64 tallies, even where it is beyond int64."""
+    xp = Place.of(tallies).xp
+    high, low = (exact(to_host(xp.sum(x, axis=0))) for x in (tallies >> 31, tallies & 2**31 - 1))
+    return high * 2**31 + low
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row's score at each k is (offset + slope · its tally) / divisor."""
+
+    offset: Any
+    slope: Any
+    divisor: Any
+
+    def mean(self, total: Any, rows: int) -> np.ndarray:
+        top = self.offset * rows + self.slope * exact(total)
+        return np.asarray(top / (self.divisor * rows), dtype=np.float64)
+
+    def on(self, place: Place) -> Line:
+        """In floats on a device, for `each`."""
+        parts = (self.offset, self.slope, self.divisor)
+        return Line(*(place.asarray(np.atleast_1d(x).astype(np.float64)) for x in parts))
+
+    def each(self, tallies: Array) -> Array:
+        xp = Place.of(tallies).xp
+        return (self.offset + self.slope * xp.astype(tallies, xp.float64)) / self.divisor
 
 
 def twice_worst_penalty(n: int, k: Any) -> np.ndarray:
@@ -25,10 +53,35 @@ def twice_worst_penalty(n: int, k: Any) -> np.ndarray:
     return np.where(2 * k < n, k * (2 * n - 3 * k - 1), (n - k) * (n - k - 1))
 
 
-def rank_score(penalty: Any, rows: Any, n: int, k: Any) -> np.ndarray:
-    """Trustworthiness or continuity."""
-    worst = exact(rows) * twice_worst_penalty(n, k)
-    return _ratio(worst - 2 * exact(penalty), worst)
+def rank_score(n: int, k: Any) -> Line:
+    """Trustworthiness or continuity, from a penalty."""
+    worst = twice_worst_penalty(n, k)
+    return Line(worst, -2, worst)
+
+
+def share(k: Any) -> Line:
+    return Line(0, 1, exact(k))
+
+
+def overlap_scores(n: int, k: Any) -> dict[str, Line]:
+    """From the number of neighbours kept."""
+    k = exact(k)
+    return {
+        "q_nx": share(k),
+        "r_nx": Line(-k * k, n - 1, k * (n - 1 - k)),
+        "lcmc": Line(-k * k, n - 1, k * (n - 1)),
+    }
+
+
+def relative_error_unit(n: int) -> int:
+    """Relative rank errors are tallied in whole parts of this many, to keep them integers."""
+    return 2 ** (57 - n.bit_length())
+
+
+def mrre(n: int, k: Any) -> Line:
+    ranks = np.arange(1, max(k) + 1)
+    worst = np.cumsum(np.abs(n - 2 * ranks + 1) / ranks)[np.asarray(k) - 1]
+    return Line(worst, -1 / relative_error_unit(n), worst)
 
 
 def chance(n: int, k: Any, convention: str = "standard") -> np.ndarray:
@@ -36,4 +89,4 @@ def chance(n: int, k: Any, convention: str = "standard") -> np.ndarray:
     k = exact(k)
     excess = n - k + (2 if convention == "drstable" else 0)
     worst = (n - 1) * twice_worst_penalty(n, k)
-    return _ratio(worst - k * (n - k - 1) * excess, worst)
+    return Line(worst, -1, worst).mean(k * (n - k - 1) * excess, 1)

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, namespace
+from drstable_xp.backend import Array, Place, namespace, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
 from drstable_xp.kernels.ranks import masked_rank_sums, neighbourhood_mask
 from drstable_xp.kernels.spaces import Space
+from drstable_xp.quality.formulas import relative_error_unit
 
 # The share of tied neighbourhoods from which a warning is given.
 MANY_TIES = 0.05
@@ -23,6 +26,8 @@ class PenaltyJob:
 
     false/e: the sum of ρ − k over false neighbours, the penalty of trustworthiness;
     missing/e: the same for continuity, unless `one_way`;
+    false error/e and missing error/e: the sums of relative rank errors, for MRRE;
+    hits/e: the number of embedded neighbours with the row's own label, given `labels`;
     kept/e: the number of neighbours in both spaces;
     tied/e and tied: whether the k-th and the next neighbour are equally far.
     """
@@ -30,6 +35,8 @@ class PenaltyJob:
     original: Space
     embeddings: tuple[Space, ...]
     k: tuple[int, ...]
+    rows: Array
+    labels: Array = None
     one_way: bool = False
 
     @property
@@ -38,7 +45,7 @@ class PenaltyJob:
 
     @property
     def n_rows(self) -> int:
-        return self.original.n
+        return self.rows.shape[0]
 
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
         place = self.place
@@ -56,9 +63,16 @@ class PenaltyJob:
             distances = space.listed(rows, xp.take(nearest, edges, axis=1), plan.entries)
             return distances[:, : len(self.k)] == distances[:, len(self.k) :]
 
+        def at_each_k(terms: Array) -> Array:
+            return xp.take(xp.cumulative_sum(terms, axis=1), k - 1, axis=1)
+
+        def errors(ranks: Array) -> Array:
+            own = place.arange(1, top + 1)
+            return at_each_k(xp.abs(ranks - own) * relative_error_unit(self.original.n) // own)
+
         def work(block: slice) -> Tally:
             # The original is the costly side: one pass over it serves every embedding.
-            rows = place.arange(block.start, block.stop)
+            rows = self.rows[block]
             shown = [embedding.search(rows, top + 1) for embedding in embeddings]
             targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
             true = original.search(rows, top + 1, targets)
@@ -70,6 +84,10 @@ class PenaltyJob:
                 if not self.one_way:
                     r = embedding.search(rows, 0, true.nearest[:, :top]).ranks
                     tally[f"missing/{e}"], _ = _penalties(r, self.k)
+                    tally[f"false error/{e}"], tally[f"missing error/{e}"] = errors(rho), errors(r)
+                if self.labels is not None:
+                    same = self.labels[shown[e].nearest[:, :top]] == self.labels[rows][:, None]
+                    tally[f"hits/{e}"] = at_each_k(xp.astype(same, xp.int64))
             return Tally(tally)
 
         return plan, work
@@ -86,14 +104,17 @@ def _penalties(ranks: Array, sizes: tuple[int, ...]) -> tuple[Array, Array]:
     return xp.stack(penalties, axis=1), xp.stack(kept, axis=1)
 
 
-def tied_share(tied: dict[str, Array], k: tuple[int, ...]) -> list[float]:
-    """For each k, the share of rows tied in any of the named spaces. Warns when it is large."""
-    first, second = tied.values()
+def tied_share(tied: dict[str, Array], k: tuple[int, ...]) -> np.ndarray:
+    """For each space after the first and each k, the share of rows tied in it or in the first.
+
+    Warns once when any is large.
+    """
+    first, *others = tied.values()
     xp = namespace(first)
-    counts = xp.count_nonzero(first | second, axis=0)
-    shares = [int(counts[i]) / first.shape[0] for i in range(len(k))]
-    if (worst := max(shares)) >= MANY_TIES:
-        at = shares.index(worst)
+    counts = xp.stack([xp.count_nonzero(first | other, axis=0) for other in others])
+    shares = to_host(counts) / first.shape[0]
+    if (worst := shares.max()) >= MANY_TIES:
+        at = int(shares.max(axis=0).argmax())
         where = " and ".join(name for name, flags in tied.items() if xp.any(flags[:, at]))
         inputs.warn(
             f"{worst:.1%} of neighbourhoods at k={k[at]} end in tied distances (in {where}); "

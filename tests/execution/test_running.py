@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import drstable_xp as dx
 from tests import data, oracle
@@ -88,10 +88,10 @@ def test_ctrl_c_drops_the_waiting_blocks():
 
 
 def test_overlapping_runs_leave_blas_as_it_was():
-    before = threadpool_info()
-    with ThreadPoolExecutor(3) as pool:
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
         list(pool.map(lambda n: dx.evaluate(*data.pair(n)), [300, 900, 600]))
-    assert all(library in threadpool_info() for library in before)
+        assert all(library in threadpool_info() for library in before)
 
 
 @pytest.mark.parametrize("progress", [True, False, None])

@@ -70,6 +70,21 @@ def test_the_cuda_source_can_be_written_in_any_locale():
     assert cuda.SOURCE.read_bytes().isascii()
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+@pytest.mark.parametrize("width", [2, 9])
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_numbas_whole_rankings_and_tiles(kind, width, metric):
+    from drstable_xp.kernels.fused.numba import NumbaSearcher
+
+    space = make_space(data.awkward(kind, 2301, width), Metric(metric), "X")
+    rows, columns = np.arange(1, 2301, 150), slice(5, 300)
+    order = NumbaSearcher(space, True, 1).order(rows)
+    np.testing.assert_array_equal(order, Searcher(space, True, 1000).order(rows))
+    np.testing.assert_array_equal(
+        NumbaSearcher.tile(space, rows, columns), space.tile(rows, columns)
+    )
+
+
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 def test_the_cuda_source_compiles(architecture):
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc

@@ -142,7 +142,7 @@ def test_sizes_past_32_bits(xp):
     expected = np.argsort(((X[rows, None] - X) ** 2).sum(axis=2), axis=1)[:, 1:4]
     np.testing.assert_array_equal(xp.back(found.indices), expected)
     worst = n * 20 * (2 * n - 61) // 2
-    assert formulas.rank_score([worst, worst // 2], n, n, [20, 20]).tolist() == [0, 0.5]
+    assert formulas.rank_score(n, [20, 20]).mean([worst, worst // 2], n).tolist() == [0, 0.5]
 
 
 def test_condensed_positions_past_32_bits(tmp_path):

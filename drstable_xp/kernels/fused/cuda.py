@@ -34,11 +34,11 @@ class CudaSearcher(Twin):
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
         super().__init__(space, resident, columns)
         xp = self.place.xp
-        self.order = self.shuffled()
+        self.visits = self.shuffled()
         self.by_column = xp.zeros((space.width + 1, space.n + -space.n % 32), dtype=xp.float32)
         self.by_column[-1, space.n :] = np.inf  # the padding is out of reach
         for rows in self.space.chunks():
-            self.by_column[:, rows] = self.filter.lift(self.order[rows], tagged=False)[:, :-1].T
+            self.by_column[:, rows] = self.filter.lift(self.visits[rows], tagged=False)[:, :-1].T
 
     @staticmethod
     def resident_bytes(space: Space) -> int:
@@ -91,7 +91,7 @@ class CudaSearcher(Twin):
             self.launch(
                 "scan_staged" if n_slots <= STAGED_SLOTS else "scan_unstaged",
                 height // ROWS,
-                *(self.points, width, int(self.space.rooted), self.by_column, self.order),
+                *(self.points, width, int(self.space.rooted), self.by_column, self.visits),
                 *(self.space.n, self.by_column.shape[1], queries, rows, norms),
                 *(rounding.factor, rounding.underflow, largest, n_targets, n_slots),
                 *(xp.ascontiguousarray(x) for x in (listed.samples, listed.distances)),

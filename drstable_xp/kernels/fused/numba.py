@@ -14,7 +14,7 @@ from drstable_xp.kernels.fused import loops
 from drstable_xp.kernels.fused.loops import WORD
 from drstable_xp.kernels.fused.twin import Targets, Twin, padded
 from drstable_xp.kernels.search import Cost, Found
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.kernels.spaces import Features, Space
 
 WIDEST_FOR_TREE = 4
 # A tree's keys are the reference's sums of squares: only its root can merge two of them.
@@ -28,9 +28,10 @@ class NumbaSearcher(Twin):
         super().__init__(space, resident, columns)
         self.tree = build_tree(self.points) if space.width <= WIDEST_FOR_TREE else None
         if self.tree is None:
-            self.order = np.concatenate([self.shuffled(), np.zeros(-space.n % WORD, np.int64)])
-            self.lifted = self._lifted(np.float32)
-            self.lock = threading.Lock()
+            self.visits = np.concatenate([self.shuffled(), np.zeros(-space.n % WORD, np.int64)])
+            self.lifted = self._lifted(self.visits, np.float32, tagged=False)
+        self.whole: np.ndarray | None = None  # made by the first call of `order`
+        self.lock = threading.Lock()
 
     @staticmethod
     def resident_bytes(space: Space) -> int:
@@ -44,12 +45,12 @@ class NumbaSearcher(Twin):
         rows = min(max(2**28 // (space.n * (1 + space.width // 200)), loops.TILE_ROWS), 1024)
         return Cost(0, tile + 120 * listed + 48 * (space.width + 2), 0, rows, 1)
 
-    def _lifted(self, dtype: type) -> np.ndarray:
-        """[y, |y|², 1] in visiting order, filled up to whole words with points out of reach."""
-        lifted: np.ndarray = np.zeros((self.order.size, self.space.width + 2), dtype)
+    def _lifted(self, samples: np.ndarray, dtype: type, tagged: bool) -> np.ndarray:
+        """[y, |y|², 1] in the order given. Any entries past the samples are out of reach."""
+        lifted: np.ndarray = np.zeros((samples.size, self.space.width + 2), dtype)
         lifted[self.space.n :, -2] = np.inf
         for rows in self.space.chunks():
-            lifted[rows] = self.filter.lift(self.order[rows], tagged=dtype is np.float64)
+            lifted[rows] = self.filter.lift(samples[rows], tagged)
         return lifted
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
@@ -78,7 +79,7 @@ class NumbaSearcher(Twin):
             return squares - error, squares + error
 
         def product(job: Any) -> None:
-            doubts = loops.scan_product(query.lifted.astype(lifted.dtype), lifted, self.order, job)
+            doubts = loops.scan_product(query.lifted.astype(lifted.dtype), lifted, self.visits, job)
             expected = rows.size * (k + (0 if targets is None else targets.shape[1]))
             if 100 * (doubts - expected) > rows.size * self.space.n:
                 self._use_float64()
@@ -86,11 +87,29 @@ class NumbaSearcher(Twin):
         scan = functools.partial(self._scan, rows, k, lifted.dtype, query.norms.ravel(), bound)
         return self.found(rows, targets, window, functools.partial(scan, product))
 
+    @staticmethod
+    def tile(space: Space, rows: Array, columns: slice) -> Array:
+        assert isinstance(space, Features)
+        left, right = (
+            np.ascontiguousarray(x) for x in (space.points(rows), space.points(columns).T)
+        )
+        return loops.distance_tile(left, right, space.rooted)
+
+    def order(self, rows: Array) -> Array:
+        with self.lock:
+            if self.whole is None:
+                self.whole = self._lifted(np.arange(self.space.n), np.float64, tagged=False)
+        rows = np.array(rows)
+        query, rounding = self.filter.query(rows), Rounding.of(self.space.width, 64)
+        bound = rounding.factor, rounding.underflow, self.filter.largest_norm
+        given = self.points, self.space.rooted, rows, query.norms.ravel(), bound
+        return loops.order_rows(query.lifted @ self.whole.T, *given)
+
     def _use_float64(self) -> None:
         """From one key in a hundred in doubt, float64 keys cost less than the settling."""
         with self.lock:
             if self.lifted.dtype == np.float32:
-                self.lifted = self._lifted(np.float64)
+                self.lifted = self._lifted(self.visits, np.float64, tagged=True)
 
     def _scan(
         self, rows: Array, k: int, dtype: Any, norms: Array, bound: Any, loop: Any, targets: Targets

@@ -1,0 +1,157 @@
+"""Scores at every k, from one pass."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drstable_xp.backend import Array, Place, on_input_device, to_host
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.running import run
+from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.kernels.metrics import Metric, MetricLike
+from drstable_xp.quality import corank, formulas, sampling
+from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.scores import interval_columns
+from drstable_xp.results import Result, frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CURVES = ("trustworthiness", "continuity", "q_nx", "r_nx", "lcmc", "b_nx")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Curves(Result):
+    """The last axis of each curve runs over k = 1..N − 2."""
+
+    k: Array
+    trustworthiness: Array
+    continuity: Array
+    q_nx: Array
+    r_nx: Array
+    lcmc: Array
+    b_nx: Array
+
+    def _curves(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in CURVES}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CurveInterval(Curves):
+    """95% intervals at each k apart. The first axis holds the low and the high end."""
+
+    auc: tuple[float, float]
+
+    def to_frame(self) -> pd.DataFrame:
+        return frame({"k": self.k, **interval_columns(self._curves())}, "k")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Coranking(Curves):
+    """`matrix[a, b]` counts the pairs whose original rank is in bin a and embedded rank in bin b.
+
+    Bin b holds the ranks from `bin_edges[b]` up to, but not including, `bin_edges[b + 1]`.
+    """
+
+    chance: Array
+    auc: float
+    k_max: int
+    q_local: float
+    q_global: float
+    matrix: Array
+    bin_edges: Array
+    interval: CurveInterval | None
+    n_samples: int
+    accelerator: str
+
+    def to_frame(self) -> pd.DataFrame:
+        ends = interval_columns(self.interval._curves()) if self.interval else {}
+        return frame({"k": self.k, **self._curves(), "chance": self.chance, **ends}, "k")
+
+    def _title(self) -> str:
+        return (
+            f"Co-ranking of {self.n_samples} samples: AUC {self.auc:.4f}, k_max {self.k_max}, "
+            f"Q_local {self.q_local:.4f}, Q_global {self.q_global:.4f}"
+        )
+
+
+@on_input_device
+def coranking(
+    original: Any,
+    embedding: Any,
+    *,
+    metric: MetricLike = "euclidean",
+    embedding_metric: MetricLike = "euclidean",
+    p: float = 2.0,
+    sample: int | None = None,
+    rng: Any = None,
+    execution: Execution | None = None,
+) -> Coranking:
+    """T, C, Q_NX, R_NX, LCMC and B_NX at every k, and their summaries, in O(N) memory.
+
+    The arguments are those of `evaluate`.
+    """
+    high, low = matched_spaces(
+        {
+            "original": (original, Metric.parse(metric, p)),
+            "embedding": (embedding, Metric.parse(embedding_metric, p)),
+        }
+    )
+    place, n = high.place, high.n
+    job = corank.CorankJob(
+        high, low, sampling.query_rows(n, sample, rng, place), sample is not None
+    )
+    tally = run(job, as_execution(execution), "coranking")
+    curves = _curves(tally, n, job.n_rows)
+    auc, k = math.fsum(curves["r_nx"] * corank.auc_weights(n)), np.arange(1, n - 1)
+    k_max, edges = int(curves["lcmc"].argmax()) + 1, corank.bin_edges(n)
+    beyond = curves["q_nx"][k_max:]
+    return Coranking(
+        k=place.asarray(k),
+        **{name: place.asarray(x) for name, x in curves.items()},
+        chance=place.asarray(formulas.chance(n, k)),
+        auc=auc,
+        k_max=k_max,
+        q_local=float(curves["q_nx"][:k_max].mean()),
+        q_global=float(beyond.mean()) if beyond.size else 1.0,  # Q_NX(N − 1) is always 1
+        matrix=place.xp.reshape(tally.sums["matrix"], (edges.size, edges.size))[1:, 1:],
+        bin_edges=place.asarray(edges),
+        interval=_intervals(tally, curves, auc, n, place) if job.moments else None,
+        n_samples=n,
+        accelerator=tally.accelerator,
+    )
+
+
+def _curves(tally: Tally, n: int, rows: int) -> dict[str, np.ndarray]:
+    """In Python integers: a total penalty nears N³, which passes int64 at a few million."""
+    names = ("level", "false count", "false excess", "missing count", "missing excess")
+    counts = {name: formulas.exact(to_host(tally.sums[name])) for name in names}
+    totals = corank.curve_tallies(counts, rows, np.cumsum)
+    lines = corank.curve_lines(n)
+    return {name: line.mean(totals[key][1:-1], rows) for name, (line, key) in lines.items()}
+
+
+def _intervals(
+    tally: Tally, curves: dict[str, np.ndarray], auc: float, n: int, place: Place
+) -> CurveInterval:
+    aucs = to_host(tally.rows["auc"]) / 2**52
+    rows, k, variances = aucs.size, np.arange(1, n - 1), {}
+    for name in ("trustworthiness", "continuity", "q_nx", "b_nx"):
+        total, high, low = (
+            formulas.exact(to_host(tally.sums[f"{name} {part}"])) for part in ("sum", "high", "low")
+        )
+        spread = (rows * (high * 2**31 + low) - total * total).astype(np.float64)
+        variances[name] = spread / (rows * (rows - 1) * corank.PARTS**2)
+    variances["lcmc"] = variances["q_nx"]
+    variances["r_nx"] = variances["q_nx"] * ((n - 1) / (n - 1 - k)) ** 2
+    ends = {name: sampling.interval(curves[name], variances[name], rows, n) for name in CURVES}
+    low, high = sampling.interval(auc, aucs.var(ddof=1), rows, n)
+    return CurveInterval(
+        k=place.asarray(k),
+        auc=(float(low), float(high)),
+        **{name: place.asarray(x) for name, x in ends.items()},
+    )

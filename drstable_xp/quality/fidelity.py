@@ -1,0 +1,174 @@
+"""How well an embedding keeps the distances themselves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
+from drstable_xp.execution.running import in_threads, run
+from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
+from drstable_xp.kernels.metrics import Metric, MetricLike
+from drstable_xp.kernels.ranks import unit_ranks
+from drstable_xp.kernels.spaces import Space
+from drstable_xp.quality import sampling
+from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.pairsums import BINS, Extent, PairSumJob
+from drstable_xp.results import Result, frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MEASURES = ("stress", "scale_free_stress", "pearson", "spearman")
+BYTES_PER_PAIR = 128  # to hold and rank both distances
+SAMPLED_PAIRS = 500_000
+BATCHES = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FidelityInterval(Result):
+    """95% intervals, each a low and a high end. An exact value is both ends of its own."""
+
+    stress: tuple[float, float]
+    scale_free_stress: tuple[float, float]
+    pearson: tuple[float, float]
+    spearman: tuple[float, float]
+
+    def to_frame(self) -> pd.DataFrame:
+        low, high = np.array([getattr(self, name) for name in MEASURES]).T
+        return frame({"measure": MEASURES, "low": low, "high": high}, "measure")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fidelity(Result):
+    """`shepard_counts[a, b]` counts the pairs in bin a of `original_edges` and b of the others.
+
+    The last bins also hold anything beyond their edges. `interval` is None when all is exact.
+    """
+
+    stress: float
+    scale_free_stress: float
+    pearson: float
+    spearman: float
+    spearman_exact: bool
+    shepard_counts: Array
+    original_edges: Array
+    embedding_edges: Array
+    interval: FidelityInterval | None
+    n_samples: int
+    accelerator: str
+
+    def to_frame(self) -> pd.DataFrame:
+        values = [getattr(self, name) for name in MEASURES]
+        table = frame({"measure": MEASURES, "value": values}, "measure")
+        return table.join(self.interval.to_frame()) if self.interval else table
+
+    def _title(self) -> str:
+        note = "" if self.spearman_exact else "; Spearman from sampled pairs"
+        return f"Distance fidelity of {self.n_samples} samples{note}"
+
+
+@on_input_device
+def distance_fidelity(
+    original: Any,
+    embedding: Any,
+    *,
+    metric: MetricLike = "euclidean",
+    embedding_metric: MetricLike = "euclidean",
+    p: float = 2.0,
+    sample: int | None = None,
+    rng: Any = None,
+    execution: Execution | None = None,
+) -> Fidelity:
+    """Stress, the correlations between distances, and Shepard counts, streamed over the pairs.
+
+    Spearman's correlation is exact if no `sample` is asked for and all the pairs fit the memory
+    budget, and else comes from random pairs. The arguments are those of `evaluate`.
+    """
+    high, low = matched_spaces(
+        {
+            "original": (original, Metric.parse(metric, p)),
+            "embedding": (embedding, Metric.parse(embedding_metric, p)),
+        }
+    )
+    execution, place, n = as_execution(execution), high.place, high.n
+    resources, pairs = Resources.of(execution, place), n * (n - 1) // 2
+    generator = np.random.default_rng(0 if rng is None and sample is None else rng)
+    rows = sampling.query_rows(n, sample, generator, place)
+    exact = sample is None and BYTES_PER_PAIR * pairs <= resources.memory
+    extents = Extent.of(high, "original"), Extent.of(low, "embedding")
+    job = PairSumJob((high, low), extents, rows, sample is None, exact)
+    tally = run(job, reduced(execution, 32 * pairs * exact), "distances")
+
+    sums, ratio = to_host(tally.rows["sums"]), extents[1].mean / extents[0].mean
+    count = job.n_rows
+    values = _measures(sums.sum(axis=0), pairs if sample is None else count * (n - 1), ratio)
+    ends = np.stack([values, values])
+    if sample is not None:  # the jackknife over query rows
+        without = _measures((sums.sum(axis=0) - sums).T, (count - 1) * (n - 1), ratio)
+        variance = without.var(axis=1, ddof=1) * (count - 1) ** 2
+        ends = np.clip(
+            sampling.interval(values, variance, count, n, np.inf), [0, 0, -1], [np.inf, 1, 1]
+        )
+    if exact:
+        spearman = _spearman(tally.rows.pop("d"), tally.rows.pop("e"), resources.threads)
+        spearman_ends = spearman, spearman
+    else:
+        spearman, spearman_ends = _sampled_spearman(high, low, generator, resources)
+    bounds = dict(zip(MEASURES, [*map(tuple, ends.T.tolist()), spearman_ends], strict=True))
+    edges = [place.asarray(np.linspace(0, extent.top, BINS + 1)) for extent in extents]
+    return Fidelity(
+        stress=float(values[0]),
+        scale_free_stress=float(values[1]),
+        pearson=float(values[2]),
+        spearman=spearman,
+        spearman_exact=exact,
+        shepard_counts=place.xp.reshape(tally.sums["shepard"][:-1], (BINS, BINS)),
+        original_edges=edges[0],
+        embedding_edges=edges[1],
+        interval=None if exact else FidelityInterval(**bounds),
+        n_samples=n,
+        accelerator=tally.accelerator,
+    )
+
+
+def _measures(sums: np.ndarray, count: int, ratio: float) -> np.ndarray:
+    """Both stresses and Pearson's correlation, from the sums that `PairSumJob` describes."""
+    x, y, xx, yy, gaps = sums
+    xy = (xx + yy - gaps) / 2
+    dd, ee = xx + 2 * x + count, yy + 2 * y + count
+    lean = (xy - yy + x - y) / ee  # how far the best scale for e is from 1
+    scale_free = np.sqrt(np.maximum(gaps - lean * lean * ee, 0) / dd)
+    stress = np.hypot(scale_free, (ratio - 1 - lean) * np.sqrt(ee / dd))
+    spreads = [
+        np.where(b - a * a / count > 1e-12 * b, b - a * a / count, np.nan)
+        for a, b in ((x, xx), (y, yy))
+    ]
+    pearson = (xy - x * y / count) / np.sqrt(spreads[0] * spreads[1])
+    return np.stack([stress, scale_free, np.clip(pearson, -1, 1)])
+
+
+def _spearman(d: Array, e: Array, threads: int = 1) -> float:
+    """NaN if either is constant."""
+    first, second = in_threads(unit_ranks, (d, e), min(threads, 2), False)
+    xp = namespace(d)
+    if not (xp.any(first != 0) and xp.any(second != 0)):
+        return np.nan
+    return min(max(float(xp.sum(first * second)), -1.0), 1.0)
+
+
+def _sampled_spearman(
+    high: Space, low: Space, generator: np.random.Generator, resources: Resources
+) -> tuple[float, tuple[float, float]]:
+    """From independent pairs, with an interval from the spread between batches of them."""
+    size = max(min(SAMPLED_PAIRS, resources.memory // BYTES_PER_PAIR) // BATCHES, 50)
+    i = np.sort(generator.integers(high.n, size=(BATCHES, size))).ravel()
+    j = (i + generator.integers(1, high.n, i.size)) % high.n
+    i, j = high.place.asarray(i), high.place.asarray(j)
+    d, e = (space.pairs(i, j, resources.memory // 128) for space in (high, low))
+    value = _spearman(d, e)
+    parts = [_spearman(d[part], e[part]) for part in spans(BATCHES * size, size)]
+    ends = sampling.interval(value, np.var(parts, ddof=1), BATCHES, np.inf)
+    return value, (float(ends[0]), float(ends[1]))

@@ -1,0 +1,30 @@
+"""Query rows drawn without replacement, and 95% intervals for means over them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place
+
+
+def query_rows(n: int, sample: Any, rng: Any, place: Place) -> Array:
+    """Drawn on the host, so that one seed gives the same rows on every device."""
+    if sample is None:
+        return place.arange(0, n)
+    count = inputs.whole_number(sample, "sample", 2, n, f" for {n} samples")
+    return place.asarray(np.sort(np.random.default_rng(rng).choice(n, count, replace=False)))
+
+
+def interval(mean: Any, variance: Any, count: Any, population: Any, top: float = 1.0) -> np.ndarray:
+    """Student's interval for a finite population, low above high, and cut off at `top`.
+
+    `variance` is that of the sampled values, with count − 1 degrees of freedom.
+    """
+    from scipy.special import stdtrit
+
+    half = stdtrit(count - 1, 0.975) * np.sqrt(variance * (1 / count - 1 / population))
+    half = np.where(count == population, 0.0, half)
+    return np.minimum(np.stack([mean - half, mean + half]), top)

@@ -1,0 +1,77 @@
+"""Sampled query rows: unbiased, with intervals that cover as often as they say."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import drstable_xp as dx
+from drstable_xp.quality import fidelity
+from tests import data
+
+X, Y = data.pair(400)
+TRIALS = 300
+
+
+def test_sampled_rows_are_ranked_against_all_rows(xp):
+    whole, found = dx.evaluate(X, Y, k=8), dx.evaluate(xp(X), xp(Y), k=8, sample=50, rng=0)
+    rows = xp.back(found.pointwise.rows)
+    assert len(set(rows)) == 50
+    assert found.pointwise.to_frame().equals(whole.pointwise.to_frame().loc[rows])
+    assert xp.back(found.interval.continuity).shape == (2, 1)
+
+
+def test_the_intervals_cover_95_in_100():
+    embeddings, labels = {"a": Y, "b": X[:, 1:3]}, X[:, 4] > 0
+    exact = dx.compare(X, embeddings, k=10, labels=labels)
+    covered, errors = [], []
+    for seed in range(TRIALS):
+        found = dx.compare(X, embeddings, k=10, labels=labels, sample=80, rng=seed)
+        pairs = [
+            (found["a"], exact["a"]),
+            (found["a"].by_group, exact["a"].by_group),
+            (found.difference("a", "b"), exact.difference("a", "b")),
+        ]
+        covered.append([
+            np.mean((ends[0] <= getattr(true, name)) & (getattr(true, name) <= ends[1]))
+            for some, true in pairs
+            for name in ("trustworthiness", "continuity", "r_nx", "mrre_false")
+            for ends in [getattr(some.interval, name)]
+        ])  # fmt: skip
+        errors.append(found["a"].trustworthiness - exact["a"].trustworthiness)
+    assert 0.92 <= np.mean(covered, axis=0).min() <= np.mean(covered, axis=0).max() <= 0.98
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / TRIALS**0.5
+
+
+def test_the_intervals_of_distance_fidelity_cover_too(monkeypatch):
+    monkeypatch.setattr(fidelity, "SAMPLED_PAIRS", 4000)
+    exact = dx.distance_fidelity(X, Y).to_frame().value
+    tables = (dx.distance_fidelity(X, Y, sample=80, rng=seed).to_frame() for seed in range(TRIALS))
+    covered = np.mean([exact.between(table.low, table.high) for table in tables], axis=0)
+    assert 0.92 <= covered.min() <= covered.max() <= 0.98
+
+
+def test_a_sample_of_every_row_is_exact():
+    found = dx.evaluate(X, Y, sample=400)
+    np.testing.assert_array_equal(found.interval.q_nx, [dx.evaluate(X, Y).q_nx] * 2)
+
+
+@pytest.mark.parametrize("sample", [1, 401, 0.5])
+def test_a_bad_sample_size_is_told_the_range(sample):
+    with pytest.raises(ValueError, match="sample must be an integer from 2 to 400"):
+        dx.coranking(X, Y, sample=sample)
+
+
+@pytest.mark.parametrize("score", [dx.evaluate, dx.coranking, dx.distance_fidelity])
+def test_a_memory_map_larger_than_the_budget(tmp_path, monkeypatch, score):
+    monkeypatch.setattr(fidelity, "SAMPLED_PAIRS", 2000)
+    wide, flat = data.pair(6000, 1000)
+    np.save(tmp_path / "x.npy", wide)
+    expected = score(wide, flat, sample=6, rng=0).to_frame()
+    mapped, limit = np.load(tmp_path / "x.npy", mmap_mode="r"), wide.nbytes // 2
+    tracemalloc.start()
+    found = score(mapped, flat, sample=6, rng=0, execution=dx.Execution(memory_limit=limit))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < limit
+    assert found.to_frame().equals(expected)

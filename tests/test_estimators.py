@@ -23,13 +23,6 @@ from drstable_xp.estimators import ClassicalMDS, LaplacianEigenmaps, Neighbourho
 X = np.random.default_rng(0).normal(size=(60, 4)) * [4, 3, 2, 1]
 
 
-def expected_failures(estimator):
-    if estimator.get_params().get("weights") != "heat":
-        return {}
-    reason = "two far blobs of 15 samples are linked only by negligible heat weights"
-    return dict.fromkeys(["check_estimators_pickle", "check_pipeline_consistency"], reason)
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [
@@ -38,7 +31,6 @@ def expected_failures(estimator):
         LaplacianEigenmaps(),
         LaplacianEigenmaps(weights="binary"),
     ],
-    expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from drstable_xp.kernels.metrics import Metric, MetricLike
 TOLERANCE = 1e-10
 ROW_TOLERANCE = 1e-6  # of each row's own equation, relative to the column's largest entry
 SMALLEST_GAP = 1e-12
+NEGLIGIBLE = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,6 +47,11 @@ class _Weighted:
     place: Place
     t: float | None
     advice: str
+    may_join: bool = False
+
+
+class _FallsApartError(ValueError):
+    """To rounding, the graph has several connected components."""
 
 
 @on_input_device
@@ -72,7 +78,7 @@ def laplacian_eigenmaps(
     graph, count = _weighted(
         X, n_components, n_neighbors, radius, weights, t, metric, p, disconnected, execution
     )
-    values, vectors, residuals = _walk(graph.weights, graph, count, execution)
+    values, vectors, residuals, _ = _solved(graph, 0.0, count, execution)
     return Spectral(
         embedding=vectors,
         method="laplacian_eigenmaps",
@@ -108,10 +114,8 @@ def diffusion_map(
     graph, count = _weighted(
         X, n_components, n_neighbors, radius, "heat", t, metric, p, disconnected, execution
     )
-    factors = graph.weights.sum(axis=1) ** -alpha
-    weights = _rescaled(graph.weights, factors, factors)
-    values, vectors, residuals = _walk(weights, graph, count, execution)
-    embedding = vectors * values**steps * math.sqrt(weights.sum())
+    values, vectors, residuals, volume = _solved(graph, alpha, count, execution)
+    embedding = vectors * values**steps * math.sqrt(volume)
     return Spectral(
         embedding=embedding * signs(embedding),
         method="diffusion_map",
@@ -144,6 +148,7 @@ def _weighted(
     t = None if t is None else inputs.positive(t, "t")
     space, count = checked(X, Metric.parse(metric, p), n_components, spare=1)
     graph = graphs.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
+    may_join = t is None and weights == "heat" and disconnected == "join"
     values, advice = np.ones(graph.lengths.size), "raise n_neighbors"
     if weights == "heat":
         values, t = _heat(graph, t)
@@ -157,7 +162,7 @@ def _weighted(
         matrix.eliminate_zeros()
         if graphs.components(matrix)[0] > 1:
             raise ValueError(f"the heat weights that hold the graph together underflow; {advice}")
-    return _Weighted(matrix, space.place, t, advice), count
+    return _Weighted(matrix, space.place, t, advice, may_join), count
 
 
 def _heat(graph: graphs.Graph, t: float | None) -> tuple[np.ndarray, float]:
@@ -201,6 +206,37 @@ def _rescaled(matrix: Any, left: np.ndarray, right: np.ndarray) -> Any:
     return result
 
 
+def _solved(
+    graph: _Weighted, alpha: float, count: int, execution: Execution
+) -> tuple[Array, Array, Array, float]:
+    """`_walk` on the weights over their two degrees to the power alpha, and the sum of those."""
+    factors = graph.weights.sum(axis=1) ** -alpha
+    weights = _rescaled(graph.weights, factors, factors)
+    try:
+        return *_walk(weights, graph, count, execution), weights.sum()
+    except _FallsApartError:
+        if not graph.may_join:
+            raise
+    inputs.warn(
+        "parts of the graph are linked only by negligible weights, and were joined by their "
+        f"shortest edges; {graph.advice}"
+    )
+    return _solved(
+        replace(graph, weights=_bridged(graph.weights), may_join=False), alpha, count, execution
+    )
+
+
+def _bridged(weights: Any) -> Any:
+    """Negligible edges of the heaviest spanning tree take the weight of a median edge, 1/e."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    costs = weights.copy()
+    costs.data = 1 - np.log(costs.data)
+    tree = minimum_spanning_tree(costs)
+    tree.data = np.where(tree.data > 1 - math.log(NEGLIGIBLE), math.exp(-1), 0.0)
+    return weights.maximum(tree + tree.T)
+
+
 def _walk(
     weights: Any, graph: _Weighted, count: int, execution: Execution
 ) -> tuple[Array, Array, Array]:
@@ -232,7 +268,9 @@ def _walk(
     small = np.diag(to_host(pairs.eigenvalues)) - 3 * np.outer(overlap, overlap)
     values, mixes = (x[..., :0:-1] for x in np.linalg.eigh(small))
     if 1 - values[0] < SMALLEST_GAP:
-        raise ValueError(f"the graph is held together only by negligible weights; {graph.advice}")
+        raise _FallsApartError(
+            f"the graph is held together only by negligible weights; {graph.advice}"
+        )
     vectors = (pairs.eigenvectors @ place.asarray(mixes)) / place.asarray(roots[:, None])
     values = place.asarray(values)
 

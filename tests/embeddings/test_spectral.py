@@ -103,7 +103,15 @@ def test_an_outlier_is_placed_by_its_own_equation(xp, n):
 @pytest.mark.parametrize("far", [[[1e3, 0, 0]], [[12, 0, 0], [12.1, 0, 0]]])
 def test_weights_too_small_to_solve_name_t(xp, far):
     with pytest.raises(ValueError, match="raise t from"):
-        dx.laplacian_eigenmaps(xp(np.concatenate([data.pair(200, 3)[0], far])))
+        dx.laplacian_eigenmaps(xp(np.concatenate([data.pair(200, 3)[0], far])), t=0.8)
+
+
+def test_groups_linked_only_by_negligible_weights_are_joined(xp):
+    X = data.pair(30, 3)[0] + np.repeat([0, 10], 15)[:, None]
+    with pytest.warns(UserWarning, match="negligible weights, and were joined"):
+        found = xp.back(dx.laplacian_eigenmaps(xp(X)).embedding)
+    assert np.sign(found[:, 0] * found[0, 0]).tolist() == [1] * 15 + [-1] * 15
+    assert len(np.unique(found.round(6), axis=0)) == 30
 
 
 @pytest.mark.parametrize("alpha", [0, 0.5, 1])

@@ -25,7 +25,7 @@ def test_the_intervals_cover_95_in_100():
     embeddings, labels = {"a": Y, "b": X[:, 1:3]}, X[:, 4] > 0
     exact = dx.compare(X, embeddings, k=10, labels=labels)
     covered, errors = [], []
-    for seed in range(TRIALS):
+    for seed in range(2 * TRIALS):
         found = dx.compare(X, embeddings, k=10, labels=labels, sample=80, rng=seed)
         pairs = [
             (found["a"], exact["a"]),
@@ -40,7 +40,7 @@ def test_the_intervals_cover_95_in_100():
         ])  # fmt: skip
         errors.append(found["a"].trustworthiness - exact["a"].trustworthiness)
     assert 0.92 <= np.mean(covered, axis=0).min() <= np.mean(covered, axis=0).max() <= 0.98
-    assert abs(np.mean(errors)) < 3 * np.std(errors) / TRIALS**0.5
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / len(errors) ** 0.5
 
 
 def test_the_intervals_of_distance_fidelity_cover_too(monkeypatch):

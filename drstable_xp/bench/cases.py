@@ -11,6 +11,7 @@ from drstable_xp.backend import Array, Place
 K = 20
 BLOCK = 2**22  # entries in the block of rows × N that the whole-block kernels work on
 MATRIX_SIDE = 4000  # the most samples in a case that starts from an N × N matrix
+PAIRED_SAMPLES = 1500  # the most samples in a case that ranks all the pairs together
 
 Call = Callable[[], list[Array]]
 
@@ -78,6 +79,27 @@ def _evaluate(X: Array, Y: Array, execution: dx.Execution) -> Call:
     return call
 
 
+def _coranking(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    sample = None if _height(X) == X.shape[0] else max(_height(X), 2)
+
+    def call() -> list[Array]:
+        curves = dx.coranking(X, Y, sample=sample, rng=0, execution=execution)
+        return [curves.trustworthiness, curves.continuity, curves.q_nx, curves.b_nx, curves.matrix]
+
+    return call
+
+
+def _distance_fidelity(X: Array, Y: Array, execution: dx.Execution) -> Call:
+    heads = [x[: min(x.shape[0], PAIRED_SAMPLES), :] for x in (X, Y)]
+
+    def call() -> list[Array]:
+        found = dx.distance_fidelity(*heads, execution=execution)
+        values = [found.stress, found.scale_free_stress, found.pearson, found.spearman]
+        return [Place.of(X).asarray(values)]
+
+    return call
+
+
 def _matrix(X: Array, metric: str) -> Array:
     head = X[: min(X.shape[0], MATRIX_SIDE), :]
     return dx.kernels.pairwise_distances(head, head, metric=metric)
@@ -120,6 +142,8 @@ CASES = {
     "neighbourhood_mask": Case(_neighbourhood_mask),
     "masked_rank_sums": Case(_masked_rank_sums),
     "evaluate": Case(_evaluate, accelerated=True),
+    "coranking": Case(_coranking, accelerated=True),
+    "distance_fidelity": Case(_distance_fidelity, accelerated=True, tolerance=1e-10),
     "top_eigenpairs": Case(_top_eigenpairs, tolerance=1e-7),
     "classical_mds": Case(_classical_mds, tolerance=1e-6),
     "pca": Case(_pca, tolerance=1e-8),

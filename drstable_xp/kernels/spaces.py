@@ -154,24 +154,51 @@ class SparseFeatures(Features):
 
     def sparse_points(self, rows: slice | Array) -> Any:
         """What `points` gives, as a CSR matrix."""
-        xp, block = self.place.xp, self.data[rows].astype(np.float64).copy()
+        xp, block = self.place.xp, self.data[rows].astype(np.float64, copy=False)
+        if self.units is None and self.scale == 1:
+            return block
+        if isinstance(rows, slice):  # which may share the caller's values
+            block = block.copy()
         if self.units is None:
             block.data *= self.scale
+            return block
+        if self.place.is_numpy:
+            units = xp.repeat(self.units[rows].T, xp.diff(block.indptr), axis=1)
         else:
             owners = xp.searchsorted(block.indptr[1:], xp.arange(block.nnz), side="right")
-            units = self.units[rows][owners]
-            block.data = block.data * units[:, 0] / units[:, 2]
+            units = self.units[rows][owners].T
+        block.data = block.data * units[0] / units[2]
         return block
 
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        """On the host the parts are cut by stored values, so one long row slows no other."""
+        if not self.place.is_numpy or i.shape[0] == 0:
+            return super().pairs(i, j, entries)
+        starts = self.data.indptr
+        stored = np.cumsum(starts[i + 1] - starts[i] + (starts[j + 1] - starts[j]) + 4)
+        cuts = np.flatnonzero(np.diff(stored // max(min(entries, self.place.chunk), 1))) + 1
+        parts = zip(np.split(i, cuts), np.split(j, cuts), strict=True)
+        return np.concatenate([self._paired(*part) for part in parts])
+
     def _paired(self, i: Array, j: Array) -> Array:
-        gaps = packed_rows(self.sparse_points(i) - self.sparse_points(j))
-        total = ordered_sum(gaps * gaps)
+        gaps = self.sparse_points(i) - self.sparse_points(j)
+        if self.place.is_numpy:  # SciPy's product adds along each row in order
+            gaps.sort_indices()
+            squares = (gaps.data * gaps.data, np.zeros_like(gaps.indices), gaps.indptr)
+            total = type(gaps)(squares, shape=(i.shape[0], 1)) @ np.ones(1)
+        else:
+            packed = packed_rows(gaps)
+            total = ordered_sum(packed * packed)
         return sqrt(total) if self.rooted else total
 
     def tile(self, rows: Array, columns: slice) -> Array:
-        others = self.place.arange(columns.start, columns.stop)
-        samples = self.place.xp.broadcast_to(others, (rows.shape[0], others.shape[0]))
-        return self.listed(rows, samples, self.place.chunk)
+        """Each row is scaled once, in a space of only these samples."""
+        place, height = self.place, rows.shape[0]
+        used = place.xp.concat([rows, place.arange(columns.start, columns.stop)])
+        scaled = SparseFeatures(self.sparse_points(used), self.metric)
+        others = place.arange(height, used.shape[0])
+        samples = place.xp.broadcast_to(others, (height, others.shape[0]))
+        return scaled.listed(place.arange(0, height), samples, place.chunk)
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,6 +294,8 @@ class SciPyFeatures(Space):
 
 def make_space(value: Any, metric: Metric, name: str) -> Space:
     """Check an argument called `name`, and pair it with its metric."""
+    if isinstance(value, Space):
+        return value
     data = inputs.as_array(value, name)
     if metric.name == "precomputed":
         return Precomputed(inputs.as_distances(data, name), metric)

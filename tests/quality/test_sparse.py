@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import drstable_xp as dx
-from drstable_xp.backend import on_device
+from drstable_xp.backend import on_device, to_host
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.kernels.spaces import make_space
 from tests import data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -49,3 +51,19 @@ def test_very_wide_input_stays_sparse(metric):
     tracemalloc.stop()
     assert peak < 8 * 300 * 300_000 / 10
     assert found.to_frame().equals(expected)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine"])
+def test_rows_of_very_different_lengths_keep_every_bit_and_are_left_unchanged(device, metric):
+    rng = np.random.default_rng(0)
+    X = rng.random((60, 900)) * (rng.random((60, 900)) < np.geomspace(0.02, 1, 60)[:, None])
+    given = on_device(sparse.csr_array(X), device)
+    space, dense = (make_space(x, Metric.parse(metric, 2), "X") for x in (given, X))
+    expected = dense.tile(np.arange(60), slice(0, 60))
+    rows = space.place.arange(0, 60)
+    np.testing.assert_array_equal(to_host(space.tile(rows, slice(7, 60))), expected[:, 7:])
+    for entries in (1, 5000):
+        found = to_host(space.pairs(rows, 59 - rows, entries))
+        np.testing.assert_array_equal(found, expected[:, ::-1].diagonal())
+    space.sparse_points(slice(0, 60))
+    np.testing.assert_array_equal(to_host(given.toarray()), X)

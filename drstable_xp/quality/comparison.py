@@ -42,6 +42,8 @@ class Comparison(Result, Mapping[Any, Evaluation]):
     _evaluations: dict[Any, Evaluation]
 
     def __getitem__(self, name: Any) -> Evaluation:
+        if name not in self._evaluations:
+            raise KeyError(f"no embedding {name!r}; there are {', '.join(map(repr, self))}")
         return self._evaluations[name]
 
     def __iter__(self) -> Iterator[Any]:
@@ -115,7 +117,7 @@ def compare(
     }
     high, *lows = matched_spaces(arguments)
     checked = sizes(k, "k", high.n, convention)
-    groups = None if labels is None else Labels.of(labels, original, high.n)
+    groups = None if labels is None else Labels.of(labels, arguments, high.n)
     rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
     spaces = dict(zip(called.values(), lows, strict=True))
     results = evaluate_spaces(high, spaces, checked, convention, execution, groups, rows)

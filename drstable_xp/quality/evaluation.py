@@ -16,7 +16,7 @@ from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.pairing import Labels, matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
-from drstable_xp.quality.scores import ByGroup, Evaluation, Interval, Pointwise
+from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 
 
 @on_input_device
@@ -41,18 +41,16 @@ def evaluate(
     neighbourhood hit and every score by group. `sample` ranks that many random rows, drawn
     from `rng`, against all the rows, and adds 95% intervals.
     """
-    high, low = matched_spaces(
-        {
-            "original": (original, Metric.parse(metric, p)),
-            "embedding": (embedding, Metric.parse(embedding_metric, p)),
-        }
-    )
+    arguments = {
+        "original": (original, Metric.parse(metric, p)),
+        "embedding": (embedding, Metric.parse(embedding_metric, p)),
+    }
+    high, low = matched_spaces(arguments)
     checked = sizes(k, "k", high.n, convention)
-    groups = None if labels is None else Labels.of(labels, original, high.n)
+    groups = None if labels is None else Labels.of(labels, arguments, high.n)
     rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
-    return evaluate_spaces(high, {"embedding": low}, checked, convention, execution, groups, rows)[
-        0
-    ]
+    spaces = {"embedding": low}
+    return evaluate_spaces(high, spaces, checked, convention, execution, groups, rows)[0]
 
 
 def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:
@@ -149,10 +147,11 @@ def _by_group(pointwise: Pointwise, labels: Labels, sampled: bool) -> ByGroup:
         if sampled:
             variance = groups.var().to_numpy()
             ends[name] = place.asarray(sampling.interval(mean, variance, counts[:, None], sizes))
+    names = tuple(labels.names[code] for code in present)
     return ByGroup(
         k=pointwise.k,
-        labels=tuple(labels.names[code] for code in present),
+        labels=names,
         count=place.asarray(counts),
-        interval=Interval(k=pointwise.k, **ends) if sampled else None,
+        interval=GroupInterval(k=pointwise.k, labels=names, **ends) if sampled else None,
         **means,
     )

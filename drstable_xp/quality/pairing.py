@@ -18,7 +18,7 @@ from drstable_xp.kernels.spaces import Space, make_space
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:
     """Spaces over the same samples, on one device. Keys name the arguments in errors."""
     first, arrays = next(iter(arguments)), {}
-    framed = next((name for name, (value, _) in arguments.items() if _has_index(value)), first)
+    framed = _first_framed(arguments)
     for name, (value, metric) in arguments.items():
         arrays[name] = array = inputs.as_array(value, name)
         order = row_order(value, name, arguments[framed][0], framed, may_move=framed == first)
@@ -50,6 +50,12 @@ def _has_index(value: Any) -> bool:
     return hasattr(value, "iloc")
 
 
+def _first_framed(arguments: Mapping[str, tuple[Any, Metric]]) -> str:
+    """The first argument that has an index, or else the first."""
+    framed = (name for name, (value, _) in arguments.items() if _has_index(value))
+    return next(framed, next(iter(arguments)))
+
+
 def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool = True) -> Any:
     """For two data frames, the positions in `value` of the model's rows; None if as they are."""
     if not (_has_index(value) and _has_index(model)) or len(value) != len(model):
@@ -60,7 +66,7 @@ def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool
     if not (index.is_unique and wanted.is_unique):
         cause = "they have repeated entries"
     elif (order := index.get_indexer(wanted)).min() < 0:
-        cause = f"{name} has no row {wanted[order.argmin()]!r}"
+        cause = f"{name} has no row {wanted[order < 0].tolist()[0]!r}"
     elif np.array_equal(index, np.arange(len(index))):  # a new frame's index says nothing
         cause = f"that of {name} only counts its rows"
     elif not may_move:
@@ -81,18 +87,39 @@ class Labels:
     codes: np.ndarray
 
     @classmethod
-    def of(cls, labels: Any, original: Any, n: int) -> Labels:
+    def of(cls, labels: Any, arguments: Mapping[str, tuple[Any, Metric]], n: int) -> Labels:
+        """`arguments` are those of `matched_spaces`. Categories keep their own order."""
         import pandas as pd
 
-        order = row_order(labels, "labels", original, "original")
-        values = to_host(labels) if compat.is_array_api_obj(labels) else np.asarray(labels, object)
-        if values.shape not in ((n,), (n, 1)):
+        framed = _first_framed(arguments)
+        may_move = framed == next(iter(arguments))
+        order = row_order(labels, "labels", arguments[framed][0], framed, may_move)
+        values = _label_column(labels)
+        if values.shape != (n,):
             raise ValueError(
-                f"labels must have one entry for each of {n} samples, not {values.shape}"
+                f"labels must have one entry for each of {n} samples, not shape {values.shape}"
             )
-        codes, names = pd.factorize(values.ravel(), sort=True)
+        try:
+            codes, names = pd.factorize(values, sort=True)
+        except TypeError:  # labels that have no order are taken as they come
+            codes, names = pd.factorize(values)
         if codes.min() < 0:
             raise ValueError(f"labels has no value in row {codes.argmin()}; give such rows a label")
         return cls(
             tuple(names.tolist()), (codes if order is None else codes[order]).astype(np.int64)
         )
+
+
+def _label_column(labels: Any) -> Any:
+    """A pandas vector, which keeps categories, dates and tuples whole; else a NumPy array."""
+    import pandas as pd
+
+    if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
+        return labels.iloc[:, 0]
+    if isinstance(labels, pd.Series | pd.Index | pd.Categorical):
+        return labels
+    if isinstance(labels, list | tuple) and any(isinstance(x, tuple) for x in labels):
+        return pd.Series(list(labels), dtype=object)
+    values = to_host(labels) if compat.is_array_api_obj(labels) else np.asarray(labels, object)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    return pd.Series(values) if values.ndim == 1 and values.dtype.kind in "mM" else values

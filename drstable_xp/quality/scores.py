@@ -42,10 +42,21 @@ class Interval(Scores):
     """95% intervals. The first axis holds the low and the high end."""
 
     def to_frame(self) -> pd.DataFrame:
-        ends = interval_columns(self._measures())
-        if self.trustworthiness.ndim == 2:
-            return frame({"k": self.k, **ends}, "k")
-        return long_frame(ends, range(self.trustworthiness.shape[1]), self.k)
+        return frame({"k": self.k, **interval_columns(self._measures())}, "k")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroupInterval(Interval):
+    """Of shape (2, labels, k). NaN for a group of several rows of which one was sampled."""
+
+    labels: tuple[Any, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        return _label_frame(interval_columns(self._measures()), self.labels, self.k)
+
+
+def _label_frame(tables: dict[str, Array], labels: tuple[Any, ...], k: Array) -> pd.DataFrame:
+    return long_frame(tables, np.fromiter(labels, object), k, "label")  # tuples stay whole
 
 
 def interval_columns(intervals: dict[str, Array]) -> dict[str, Array]:
@@ -69,13 +80,13 @@ class ByGroup(Scores):
 
     labels: tuple[Any, ...]
     count: Array
-    interval: Interval | None
+    interval: GroupInterval | None
 
     def to_frame(self) -> pd.DataFrame:
         counts = np.repeat(to_host(self.count), self.k.shape[0])
         ends = interval_columns(self.interval._measures()) if self.interval else {}
         tables = {"count": counts, **self._measures(), **ends}
-        return long_frame(tables, np.array(self.labels, dtype=object), self.k, "label")
+        return _label_frame(tables, self.labels, self.k)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

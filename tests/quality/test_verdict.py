@@ -41,6 +41,27 @@ def test_every_score_by_group(xp):
     np.testing.assert_allclose(found.by_group.to_frame()[expected.columns], expected)
 
 
+DAYS = np.array(["2020-01-01", "2021-01-01"], "M8[ns]")
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (pd.Categorical([*"ab" * 60], [*"bza"]), ("b", "a")),
+        (pd.DataFrame({"kind": pd.Categorical([*"ab" * 60], [*"ba"])}), ("b", "a")),
+        ([(2, "x"), (1, "y")] * 60, ((1, "y"), (2, "x"))),
+        (pd.MultiIndex.from_tuples([(2, "x"), (1, "y")] * 60), ((1, "y"), (2, "x"))),
+        ([1, (1, 2)] * 60, (1, (1, 2))),
+        (np.tile(DAYS, 60), tuple(pd.to_datetime(DAYS))),
+    ],
+)
+def test_labels_keep_their_kind_and_order(labels, names):
+    groups = dx.evaluate(X, Y, labels=labels, sample=30, rng=0).by_group
+    assert groups.labels == names
+    assert list(groups.to_frame().index) == [(name, 5) for name in names]
+    assert groups.interval.to_frame().index.equals(groups.to_frame().index)
+
+
 @pytest.mark.parametrize(
     ("labels", "message"), [(LABELS[1:], "each of 120"), ([*"ab" * 59, None, "a"], "row 118")]
 )
@@ -73,6 +94,8 @@ def test_compare_with_a_metric_for_one_embedding_and_bad_arguments():
     assert not found.difference("a", "b").to_frame().to_numpy().any()
     with pytest.raises(ValueError, match="original and embedding 'b' must have the same samples"):
         dx.compare(X, {"a": Y, "b": Y[1:]})
+    with pytest.raises(KeyError, match="no embedding 'c'; there are 'a', 'b'"):
+        found.difference("a", "c")
     with pytest.raises(TypeError, match="mapping"):
         dx.compare(X, [Y])
     with pytest.raises(ValueError, match="rank_by"):
@@ -96,6 +119,7 @@ def test_frames_are_matched_by_index():
     ("first", "second", "cause"),
     [
         (IDS, [*IDS[1:], "other"], "has no row 's0'"),
+        (np.arange(120) * 2, None, "has no row 120;"),
         (IDS, [*IDS[1:], "s1"], "repeated"),
         (np.arange(120)[::-1], None, "only counts its rows"),
     ],
@@ -103,3 +127,11 @@ def test_frames_are_matched_by_index():
 def test_indexes_that_disagree_are_refused(first, second, cause):
     with pytest.raises(ValueError, match=f"indexes of original and embedding disagree.*{cause}"):
         dx.evaluate(pd.DataFrame(X, first), pd.DataFrame(Y, second))
+
+
+def test_labels_that_disagree_with_an_embedding_are_refused():
+    framed, labels = pd.DataFrame(Y, IDS), pd.Series(LABELS, IDS)[::-1]
+    with pytest.raises(ValueError, match="indexes of embedding and labels disagree"):
+        dx.evaluate(X, framed, labels=labels)
+    with pytest.raises(ValueError, match="indexes of embedding 'b' and labels disagree"):
+        dx.compare(X, {"a": Y, "b": framed}, labels=labels)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from drstable_xp.backend import Array, Place, bincount, namespace, unsort
+from drstable_xp.backend import Array, Place, bincount, namespace, spans, unsort
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
@@ -20,6 +20,9 @@ from drstable_xp.quality import formulas
 BINS = 64
 # Sampled rows' scores are rounded to whole parts of this many, so that their moments are integers.
 PARTS = 2**31
+K_AT_ONCE = 4096
+# The curves whose moments are summed. R_NX and LCMC are Q_NX shifted and stretched.
+MOMENTS = ("trustworthiness", "continuity", "q_nx", "b_nx")
 
 
 def bin_edges(n: int) -> np.ndarray:
@@ -46,9 +49,17 @@ def curve_tallies(
     }
 
 
-def curve_lines(n: int) -> dict[str, tuple[formulas.Line, str]]:
-    """Each curve's formula over k = 1..N − 2, and the tally that it applies to."""
-    k = formulas.exact(np.arange(1, n - 1))
+def over_every_k(
+    n: int, function: Callable[[np.ndarray], dict[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """Join a function's arrays over k = 1..N − 2, taken in runs: Python integers are large."""
+    parts = [function(np.arange(run.start, run.stop)) for run in spans(n - 1, K_AT_ONCE, 1)]
+    return {name: np.concatenate([x.pop(name) for x in parts], axis=-1) for name in list(parts[0])}
+
+
+def curve_lines(n: int, k: np.ndarray) -> dict[str, tuple[formulas.Line, str]]:
+    """Each curve's formula at some k, and the tally that it applies to."""
+    k = formulas.exact(k)
     rank_score = formulas.rank_score(n, k)
     overlap = {  # neighbours kept = k − intruders
         name: (formulas.Line(line.offset + line.slope * k, -line.slope, line.divisor), "intruders")
@@ -120,9 +131,15 @@ class CorankJob:
 
 class _Moments:
     def __init__(self, n: int, place: Place) -> None:
-        lines = curve_lines(n)
-        del lines["r_nx"], lines["lcmc"]  # these are Q_NX shifted and stretched
-        self.lines = {name: (line.on(place), tally) for name, (line, tally) in lines.items()}
+        def coefficients(k: np.ndarray) -> dict[str, np.ndarray]:
+            lines = curve_lines(n, k)
+            return {name: lines[name][0].floats(k.size) for name in MOMENTS}
+
+        tallies = {name: tally for name, (_, tally) in curve_lines(n, np.array([1])).items()}
+        self.lines = {
+            name: (formulas.Line(*map(place.asarray, parts)), tallies[name])
+            for name, parts in over_every_k(n, coefficients).items()
+        }
         k = np.arange(1, n - 1)
         self.weights = place.asarray(auc_weights(n) * (n - 1) / (n - 1 - k) * 2**52)
 

@@ -109,11 +109,12 @@ def coranking(
     curves = _curves(tally, n, job.n_rows)
     auc, k = math.fsum(curves["r_nx"] * corank.auc_weights(n)), np.arange(1, n - 1)
     k_max, edges = int(curves["lcmc"].argmax()) + 1, corank.bin_edges(n)
+    chance = corank.over_every_k(n, lambda k: {"chance": formulas.chance(n, k)})["chance"]
     beyond = curves["q_nx"][k_max:]
     return Coranking(
         k=place.asarray(k),
         **{name: place.asarray(x) for name, x in curves.items()},
-        chance=place.asarray(formulas.chance(n, k)),
+        chance=place.asarray(chance),
         auc=auc,
         k_max=k_max,
         q_local=float(curves["q_nx"][:k_max].mean()),
@@ -127,25 +128,35 @@ def coranking(
 
 
 def _curves(tally: Tally, n: int, rows: int) -> dict[str, np.ndarray]:
-    """In Python integers: a total penalty nears N³, which passes int64 at a few million."""
+    """A total penalty nears rows · N², which passes int64 at a few million."""
     names = ("level", "false count", "false excess", "missing count", "missing excess")
-    counts = {name: formulas.exact(to_host(tally.sums[name])) for name in names}
+    kind = np.int64 if rows * n * n < 2**62 else object
+    counts = {name: to_host(tally.sums[name]).astype(kind, copy=False) for name in names}
     totals = corank.curve_tallies(counts, rows, np.cumsum)
-    lines = corank.curve_lines(n)
-    return {name: line.mean(totals[key][1:-1], rows) for name, (line, key) in lines.items()}
+
+    def means(k: np.ndarray) -> dict[str, np.ndarray]:
+        lines = corank.curve_lines(n, k)
+        return {name: line.mean(totals[key][k], rows) for name, (line, key) in lines.items()}
+
+    return corank.over_every_k(n, means)
 
 
 def _intervals(
     tally: Tally, curves: dict[str, np.ndarray], auc: float, n: int, place: Place
 ) -> CurveInterval:
     aucs = to_host(tally.rows["auc"]) / 2**52
-    rows, k, variances = aucs.size, np.arange(1, n - 1), {}
-    for name in ("trustworthiness", "continuity", "q_nx", "b_nx"):
-        total, high, low = (
-            formulas.exact(to_host(tally.sums[f"{name} {part}"])) for part in ("sum", "high", "low")
-        )
+    rows, k = aucs.size, np.arange(1, n - 1)
+    moments = {
+        name: [to_host(tally.sums[f"{name} {part}"]) for part in ("sum", "high", "low")]
+        for name in corank.MOMENTS
+    }
+
+    def variance(name: str, k: np.ndarray) -> np.ndarray:
+        total, high, low = (formulas.exact(x[k - 1]) for x in moments[name])
         spread = (rows * (high * 2**31 + low) - total * total).astype(np.float64)
-        variances[name] = spread / (rows * (rows - 1) * corank.PARTS**2)
+        return spread / (rows * (rows - 1) * corank.PARTS**2)
+
+    variances = corank.over_every_k(n, lambda k: {name: variance(name, k) for name in moments})
     variances["lcmc"] = variances["q_nx"]
     variances["r_nx"] = variances["q_nx"] * ((n - 1) / (n - 1 - k)) ** 2
     ends = {name: sampling.interval(curves[name], variances[name], rows, n) for name in CURVES}

@@ -37,6 +37,11 @@ class Line:
         top = self.offset * rows + self.slope * exact(total)
         return np.asarray(top / (self.divisor * rows), dtype=np.float64)
 
+    def floats(self, size: int) -> np.ndarray:
+        """The offset, slope and divisor at each of `size` k."""
+        parts = (self.offset, self.slope, self.divisor)
+        return np.array([np.broadcast_to(x, size) for x in parts], dtype=np.float64)
+
     def on(self, place: Place) -> Line:
         """In floats on a device, for `each`."""
         parts = (self.offset, self.slope, self.divisor)

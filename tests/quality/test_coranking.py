@@ -59,6 +59,13 @@ def test_sampled_curves_and_intervals_are_evaluates(xp):
     assert found.interval.auc == pytest.approx(aucs.mean() + np.array([-half, half]))
 
 
+def test_taking_k_in_runs_changes_nothing(monkeypatch):
+    X, Y = data.pair(50)
+    expected = dx.coranking(X, Y, sample=20, rng=3).to_frame()
+    monkeypatch.setattr("drstable_xp.quality.corank.K_AT_ONCE", 7)
+    assert dx.coranking(X, Y, sample=20, rng=3).to_frame().equals(expected)
+
+
 def test_the_twin_changes_nothing_and_is_recorded():
     X, Y = data.awkward("duplicates", 300, 7), data.pair(300)[1]
     off, twin = (

@@ -12,6 +12,9 @@ from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.dropins import continuity, trustworthiness
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.fidelity import distance_fidelity
+from drstable_xp.workflows.agreement import estimate_stability
+from drstable_xp.workflows.combination import consensus
+from drstable_xp.workflows.subsets import stability
 
 __version__ = "0.1.0"
 
@@ -19,12 +22,14 @@ __all__ = [
     "Execution",
     "classical_mds",
     "compare",
+    "consensus",
     "continuity",
     "coranking",
     "diffusion_map",
     "distance_fidelity",
     "drstable",
     "embed",
+    "estimate_stability",
     "evaluate",
     "isomap",
     "kernel_pca",
@@ -32,5 +37,6 @@ __all__ = [
     "laplacian_eigenmaps",
     "metric_mds",
     "pca",
+    "stability",
     "trustworthiness",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from drstable_xp.backend import Array, Place, namespace
 from drstable_xp.execution.planning import Plan
@@ -13,10 +13,14 @@ from drstable_xp.execution.settings import Resources
 
 @dataclass(frozen=True)
 class Tally:
-    """`rows` has an entry for each row. `sums` are integers, so their order cannot matter."""
+    """`rows` has an entry for each row. `sums` are integers, so their order cannot matter.
+
+    `items` are for rows whose outcomes do not fit in arrays.
+    """
 
     rows: dict[str, Array] = field(default_factory=dict)
     sums: dict[str, Array] = field(default_factory=dict)
+    items: list[Any] = field(default_factory=list)
     accelerator: str = "off"
 
 
@@ -36,10 +40,12 @@ def combine(tallies: Iterable[Tally], accelerator: str) -> Tally:
     """One tally from those of consecutive blocks, reduced as they come."""
     rows: dict[str, list[Array]] = {}
     sums: dict[str, Array] = {}
+    items: list[Any] = []
     for tally in tallies:
+        items += tally.items
         for name, part in tally.rows.items():
             rows.setdefault(name, []).append(part)
         for name, part in tally.sums.items():
             sums[name] = sums[name] + part if name in sums else part
     joined = {name: namespace(rows[name][0]).concat(rows.pop(name)) for name in list(rows)}
-    return Tally(joined, sums, accelerator)
+    return Tally(joined, sums, items, accelerator)

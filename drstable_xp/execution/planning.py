@@ -26,6 +26,7 @@ class Plan:
     columns: tuple[int, ...]
     threads: int
     accelerator: str = "off"
+    nested: bool = False  # each block is a whole computation, with threads of its own
 
     @property
     def entries(self) -> int:

@@ -21,17 +21,16 @@ R = TypeVar("R")
 QUIET_SECONDS = 2.0
 
 
-def run(job: Job, execution: Execution, label: str) -> Tally:
+def run(job: Job, execution: Execution, label: str, unit: str = "rows") -> Tally:
     resources = Resources.of(execution, job.place)
     plan, work = job.bind(resources)
     blocks = list(spans(job.n_rows, plan.rows))
     if job.place.is_numpy and resources.memory >= 2**26:
         keep_temporaries()
+    own_cores = job.place.is_numpy and len(blocks) > 1 and not plan.nested
     with (
-        progress_bar(execution, label, job.n_rows) as bar,
-        closing(
-            in_threads(work, blocks, plan.threads, job.place.is_numpy and len(blocks) > 1)
-        ) as tallies,
+        progress_bar(execution, label, job.n_rows, unit) as bar,
+        closing(in_threads(work, blocks, plan.threads, own_cores)) as tallies,
     ):
 
         def counted() -> Iterator[Tally]:

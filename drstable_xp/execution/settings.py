@@ -65,6 +65,15 @@ class Resources:
 
         return cls(memory, execution.threads or joblib.cpu_count(), execution.accelerator)
 
+    def as_execution(self) -> Execution:
+        """For calls made from within a job."""
+        return Execution(
+            memory_limit=self.memory,
+            threads=self.threads,
+            accelerator=self.accelerator,
+            progress=False,
+        )
+
     def demand(self, needed: int, purpose: str, advice: str = "") -> None:
         """Refuse work that cannot fit."""
         if needed > self.memory:

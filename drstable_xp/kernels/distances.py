@@ -9,7 +9,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device, spans
 from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.kernels.search import Searcher
-from drstable_xp.kernels.spaces import make_space
+from drstable_xp.kernels.spaces import Space, make_space
 from drstable_xp.results import Result, long_frame
 
 if TYPE_CHECKING:
@@ -47,6 +47,11 @@ def pairwise_distances(
             raise ValueError('Y cannot be given with metric="precomputed"')
         both, count = _stacked(X, Y)
         space, first = make_space(both, parsed, "X stacked on Y"), count
+    return all_distances(space, count, first)
+
+
+def all_distances(space: Space, count: int, first: int) -> Array:
+    """Reported distances from the first `count` samples to those from `first` on."""
     place = space.place
     result = place.full((count, space.n - first), 0.0)
     width = min(space.n - first, max(place.chunk // space.width, 256))

@@ -44,7 +44,9 @@ def calls(monkeypatch):
 def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind):
     tables = data.awkward(kind, 600, 8), data.pair(600)[1]
     high, low = (make_space(strict.asarray(x), Metric("euclidean"), "X") for x in tables)
-    plan, work = PenaltyJob(high, (low,), (10,), strict.arange(600)).bind(Resources(2**32, 1, "off"))
+    plan, work = PenaltyJob(high, (low,), (10,), strict.arange(600)).bind(
+        Resources(2**32, 1, "off")
+    )
     assert plan.rows == 600
     totals, syncs = [], []
     for rows in (30, 600):

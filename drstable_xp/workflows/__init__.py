@@ -1,0 +1,1 @@
+"""Questions that take several embeddings to answer."""

@@ -1,0 +1,96 @@
+"""The consensus distances of several embeddings, and the weights that go into them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from drstable_xp.backend import Array, Place, namespace, spans
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.planning import Plan, plan_tiles
+from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels.spaces import Features, Space
+
+# Fidelity weights: see docs/consensus.md for how these were chosen.
+LARGEST_K = 128
+OWN_SHARE = 0.5
+SHARPNESS = 6
+
+
+def row_lengths(space: Features, name: str) -> Array:
+    """The length of each sample's row of distances: Σ|x − y|² = N·|x|² + Σ|y|² once centred."""
+    xp, points = space.place.xp, space.points(slice(0, space.n))
+    points = points - points[:1, :]
+    squares = xp.sum((points - xp.mean(points, axis=0)) ** 2, axis=1)
+    if not xp.any(squares > 0):
+        raise ValueError(f"{name} puts every sample in one spot, so it has no distances to give")
+    return xp.sqrt(space.n * squares + xp.sum(squares))
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Space):
+    """The symmetrised consensus rows. `data` holds each weight over twice its row's length."""
+
+    parts: tuple[Features, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        own = self.place.xp.take(self.data, rows, axis=0)
+        return sum(
+            part.tile(rows, columns) * (own[:, m : m + 1] + self.data[columns, m])
+            for m, part in enumerate(self.parts)
+        )
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        factors = self.place.xp.take(self.data, i, axis=0) + self.place.xp.take(
+            self.data, j, axis=0
+        )
+        return sum(part.pairs(i, j, entries) * factors[:, m] for m, part in enumerate(self.parts))
+
+
+@dataclass(frozen=True)
+class EigenscoreJob:
+    """For each row, the `scores` of the embeddings: the leading eigenvector of [p_m · p_l]."""
+
+    parts: tuple[Features, ...]
+    lengths: Array
+
+    @property
+    def place(self) -> Place:
+        return self.parts[0].place
+
+    @property
+    def n_rows(self) -> int:
+        return self.parts[0].n
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+        place = self.place
+        xp = place.xp
+        plan, tiles = plan_tiles(self.parts, self.n_rows, resources)
+
+        def work(block: slice) -> Tally:
+            rows, lengths = place.arange(block.start, block.stop), self.lengths[block, :]
+            products: Array = 0.0
+            for columns in spans(self.n_rows, plan.columns[0]):
+                distances = xp.stack([tile(rows, columns) for tile in tiles], axis=1)
+                products = products + distances @ xp.matrix_transpose(distances)
+            cosines = products / (lengths[:, :, None] * lengths[:, None, :])
+            return Tally({"scores": xp.abs(xp.linalg.eigh(cosines)[1][:, :, -1])})
+
+        return plan, work
+
+
+def fidelity_sizes(n: int) -> tuple[int, ...]:
+    """Powers of two, so that a plain mean over them weighs the scales as the AUC does."""
+    return tuple(2**e for e in range(min(LARGEST_K, max(n // 4, 1)).bit_length()))
+
+
+def fidelity_scores(r_nx: list[Array]) -> Array:
+    """From each embedding's R_NX by row and k. A row's own is noisy, so the mean steadies it."""
+    xp = namespace(r_nx[0])
+    own = xp.stack([xp.mean(each, axis=1) for each in r_nx], axis=1)
+    mixed = OWN_SHARE * own + (1 - OWN_SHARE) * xp.mean(own, axis=0)
+    return xp.where(mixed > 1e-6, mixed, 1e-6) ** SHARPNESS

@@ -1,0 +1,99 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+import drstable_xp as dx
+from drstable_xp.embeddings import refinement
+from tests import data, oracle
+
+X, Y = data.pair(70)
+VIEWS = {"a": Y, "b": X[:, 1:4], "line": X[:, 0:1], "noise": data.pair(70, seed=1)[1]}
+
+
+def unit_rows():
+    rows = np.stack([oracle.distances(x) for x in VIEWS.values()], axis=1)
+    return rows / np.linalg.norm(rows, axis=2, keepdims=True)
+
+
+def test_eigenscores_and_the_blend_against_a_dense_computation(xp):
+    rows = unit_rows()
+    scores = np.abs([np.linalg.svd(each).U[:, 0] for each in rows])
+    weights = scores / scores.sum(axis=1, keepdims=True)
+    blend = np.einsum("im,imj->ij", weights, rows)
+    for method in ("classical_mds", "laplacian_eigenmaps", "isomap"):
+        found = dx.consensus({name: xp(x) for name, x in VIEWS.items()}, method=method)
+        np.testing.assert_allclose(xp.back(found.weights), weights, atol=1e-12)
+        expected = dx.embed((blend + blend.T) / 2, method, metric="precomputed").embedding
+        np.testing.assert_allclose(xp.back(found.embedding), expected, atol=1e-10)
+
+
+def test_a_callable_is_given_the_distances():
+    blend = unit_rows().mean(axis=1)
+    found = dx.consensus(VIEWS, weights="equal", method=lambda D: D[:, :2])
+    np.testing.assert_allclose(found.embedding, (blend + blend.T)[:, :2] / 2)
+
+
+@pytest.mark.parametrize("original", [None, X], ids=["eigenscore", "fidelity"])
+def test_rotation_reflection_scale_and_threads_do_not_matter(original):
+    rng = np.random.default_rng(0)
+    moved = {
+        name: (x @ np.linalg.qr(rng.normal(size=(x.shape[1],) * 2)).Q + 9) * scale
+        for (name, x), scale in zip(VIEWS.items(), [1e3, -3, 1e-200, 1e200], strict=True)
+    }
+    first = dx.consensus(VIEWS, original=original)
+    second = dx.consensus(moved, original=original, execution=dx.Execution(threads=1))
+    np.testing.assert_allclose(second.weights, first.weights, atol=1e-10)
+    np.testing.assert_allclose(second.embedding, first.embedding, atol=1e-8)
+
+
+def test_fidelity_weights_on_any_device(xp, monkeypatch):
+    monkeypatch.setattr(refinement, "STEPS", 12)
+    found = dx.consensus({name: xp(x) for name, x in VIEWS.items()}, original=xp(X), n_components=4)
+    host = dx.consensus(VIEWS, original=X, n_components=4)
+    np.testing.assert_allclose(xp.back(found.weights), host.weights)
+    np.testing.assert_allclose(xp.back(found.embedding), host.embedding, atol=1e-6)
+    np.testing.assert_allclose(host.weights.sum(axis=1), 1)
+    assert list(found.to_frame())[4:] == [f"weight_{name}" for name in VIEWS]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("batch", [512, 20])
+def test_on_digits_it_beats_every_input_and_ignores_noise(monkeypatch, batch):
+    monkeypatch.setattr(refinement, "BATCH", batch)
+    digits = load_digits().data[:400]
+    views = {m: dx.embed(digits, m).embedding for m in ("pca", "isomap", "laplacian_eigenmaps")}
+    views["noise"] = data.pair(400)[1]
+    found = dx.consensus(views, original=digits)
+    assert found.weights[:, -1].mean() < 0.02
+    best = max(dx.coranking(digits, x).auc for x in views.values())
+    assert dx.coranking(digits, found.embedding).auc > best + 0.01
+
+
+def test_no_n_by_n_array():
+    wide, flat = data.pair(1500)
+    execution = dx.Execution(memory_limit="8MB")
+    dx.consensus(VIEWS, method="MDS")
+    tracemalloc.start()
+    dx.consensus({"a": flat, "b": wide[:, :2]}, method="MDS", execution=execution)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6 < 8 * 1500**2
+
+
+@pytest.mark.parametrize(
+    ("views", "options", "message"),
+    [
+        (VIEWS, {"weights": "fidelity"}, "pass original="),
+        (VIEWS, {"weights": "best"}, "weights must be one of"),
+        (VIEWS, {"method": "pca"}, "only distances"),
+        (VIEWS, {"perplexity": 5}, "takes no parameters"),
+        ({"a": Y, "b": Y[1:]}, {}, "same samples"),
+        ({"a": Y, "b": 0 * Y + 0.1}, {}, "'b' puts every sample in one spot"),
+        ([Y, Y], {}, "mapping"),
+    ],
+)
+def test_bad_input(views, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        dx.consensus(views, **options)

@@ -23,7 +23,7 @@ from drstable_xp.quality import formulas
 from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.pairing import matched_spaces, named_embeddings
 from drstable_xp.quality.penalties import PenaltyJob
-from drstable_xp.workflows import blend
+from drstable_xp.workflows import blend, declared
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,8 +79,7 @@ def consensus(
     embedder = None if isinstance(method, str) and method == "refine" else resolve(method)
     if embedder is None and params:
         raise TypeError(f'method="refine" takes no parameters, but got {", ".join(params)}')
-    if embedder and embedder.name in FEATURES_ONLY:
-        raise ValueError(f"{embedder.name} needs features, and a consensus has only distances")
+    told = {} if embedder is None else _for_distances(method, embedder.name, params)
     arguments = {} if original is None else {"original": (original, Metric.parse(metric, p))}
     spaces = matched_spaces(arguments | {called[x]: (embeddings[x], EUCLIDEAN) for x in called})
     parts = tuple(space for space in spaces[-len(called) :] if isinstance(space, Features))
@@ -116,7 +115,7 @@ def consensus(
     else:
         purpose = f"{embedder.name} of the consensus of {n} samples"
         Resources.of(execution, place).demand(16 * n * n, purpose, ', or try method="refine"')
-        params = {"metric": "precomputed", **params} if isinstance(method, str) else params
+        params = told | params
         distances = all_distances(space, n, 0)
         found = embedder(distances, n_components=count, rng=rng, execution=execution, **params)
     return Consensus(
@@ -128,6 +127,20 @@ def consensus(
         names=tuple(called),
         weighting=weights,
     )
+
+
+def _for_distances(method: Any, name: str, params: dict[str, Any]) -> dict[str, Any]:
+    """What tells the method that its input is distances, lest it take them for features."""
+    given = declared.settings(method, params)
+    metric = declared.input_metric(given)
+    if metric == "precomputed":
+        return {}
+    is_told = isinstance(method, str) or "metric" in given
+    is_estimator = hasattr(method, "get_params")
+    if name in FEATURES_ONLY or metric == "affinity" or (is_estimator and not is_told):
+        raise ValueError(f"{name} needs features, and a consensus has only distances")
+    prefix = f"{method.steps[0][0]}__" if hasattr(method, "named_steps") else ""
+    return {f"{prefix}metric": "precomputed"} if is_told else {}
 
 
 def _r_nx(original: Space, parts: tuple[Space, ...], execution: Execution) -> list[Array]:

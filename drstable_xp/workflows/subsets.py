@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.pairing import row_order
+from drstable_xp.workflows import declared
 from drstable_xp.workflows.agreement import Stability, agreement, as_thresholds
 
 
@@ -49,10 +51,12 @@ def stability(
     embedder, threshold = resolve(method), as_thresholds(threshold)
     n_subsets, execution = inputs.whole_number(n_subsets, "n_subsets", 2), as_execution(execution)
     data = inputs.as_array(X, "X")
-    if square := _is_square(params):
+    given = declared.settings(method, params)
+    metric = declared.input_metric(given)
+    if square := metric in ("precomputed", "affinity"):
         if covariates is not None:
             raise ValueError("covariates can be regressed out of features, not of a given matrix")
-        precomputed = params.get("metric") == "precomputed"
+        precomputed = metric == "precomputed"
         data = (
             pairwise_distances(data, metric="precomputed")
             if precomputed and data.ndim == 1
@@ -74,9 +78,17 @@ def stability(
 
     generator = np.random.default_rng(rng)
     rows = np.sort([generator.choice(n, count, replace=False) for _ in range(n_subsets)])
+    if 2 * count - n < 3:  # larger subsets cannot miss each other
+        shared = min(np.intersect1d(a, b).size for a, b in itertools.combinations(rows, 2))
+        if shared < 3:
+            raise ValueError(
+                f"two subsets of {count} of the {n} samples share {shared}, and need at least 3 "
+                "to be compared; raise size"
+            )
     seeds = generator.integers(2**32, size=n_subsets).tolist()
     options = {**params, "n_components": n_components}
-    job = SubsetJob(data, square, rows, seeds, embedder, options, k, sample)
+    scoring = _scoring(metric, given.get("p"))
+    job = SubsetJob(data, square, rows, seeds, embedder, options, scoring, k, sample)
     outcomes = dict(enumerate(run(job, execution, "stability", "subsets").items))
     failed = _failures(outcomes)
     done = {number: x for number, x in outcomes.items() if number not in failed}
@@ -89,11 +101,14 @@ def stability(
     return replace(result, k=place.asarray(k), trustworthiness=stack(t), continuity=stack(c))
 
 
-def _is_square(params: dict[str, Any]) -> bool:
-    """Whether X holds a value for each pair of samples."""
-    return (
-        params.get("metric") in ("precomputed", "affinity") or params.get("kernel") == "precomputed"
-    )
+def _scoring(metric: Any, p: Any) -> dict[str, Any] | None:
+    """The arguments of `evaluate` for X; None for similarities or a metric that we lack."""
+    scoring = {"metric": metric, "p": p if isinstance(p, numbers.Real) else 2.0}
+    try:
+        Metric.parse(metric, scoring["p"])
+    except (TypeError, ValueError):
+        return None
+    return None if metric == "affinity" else scoring
 
 
 def _failures(outcomes: dict[int, Any]) -> dict[int, str]:
@@ -120,6 +135,7 @@ class SubsetJob:
     seeds: list[int]
     embedder: Embedder
     options: dict[str, Any]
+    scoring: dict[str, Any] | None
     k: tuple[int, ...]
     sample: int | None
 
@@ -149,14 +165,9 @@ class SubsetJob:
             points = self.embedder(X, rng=seed, execution=execution, **self.options).embedding
         except Exception as error:  # the method is the caller's, and may raise anything
             return error.with_traceback(None)
-        try:
-            metric = self.options.get("metric", "euclidean")
-            Metric.parse(metric)
-        except ValueError:  # a metric that only the method knows
-            metric = None
-        if metric is None or (self.square and metric != "precomputed"):
+        if self.scoring is None:
             return {"embedding": points}
-        settings = {"k": self.k, "metric": metric, "p": self.options.get("p", 2.0)}
+        settings = {"k": self.k, **self.scoring}
         scores = evaluate(X, points, **settings, sample=self.sample, rng=seed, execution=execution)
         return {
             "embedding": points,
@@ -173,8 +184,9 @@ def _residuals(data: Array, covariates: Any, X: Any) -> Array:
         raise TypeError("regressing out covariates would make the sparse X dense; pass it dense")
     n, place = data.shape[0], Place.of(data)
     order = row_order(covariates, "covariates", X, "X")
-    if isinstance(covariates, pd.DataFrame | pd.Series):
-        table = pd.DataFrame(covariates)
+    is_text = isinstance(covariates, np.ndarray) and covariates.dtype.kind in "OSU"
+    if is_text or isinstance(covariates, list | pd.DataFrame | pd.Series | pd.Categorical):
+        table = pd.DataFrame(covariates).infer_objects()
         if (missing := table.isna().any(axis=1).to_numpy()).any():
             raise ValueError(f"covariates has a missing value, first in row {missing.argmax()}")
         covariates = pd.get_dummies(table)
@@ -186,5 +198,10 @@ def _residuals(data: Array, covariates: Any, X: Any) -> Array:
     design = (design - design.mean(axis=0)) / np.ptp(design, axis=0)
     axes, strengths, _ = np.linalg.svd(np.column_stack([np.ones(n), design]), full_matrices=False)
     axes = place.asarray(axes[:, strengths > 1e-10 * strengths[0]])  # dependent columns add none
+    if axes.shape[1] == n:
+        raise ValueError(
+            f"the covariates fit all {n} samples exactly and leave nothing to embed; "
+            "is one of them a sample id?"
+        )
     values = dense_rows(data, slice(0, n))
     return values - axes @ (axes.T @ values)

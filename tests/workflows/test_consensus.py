@@ -3,6 +3,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
+from sklearn.manifold import Isomap
+from sklearn.pipeline import make_pipeline
 
 import drstable_xp as dx
 from drstable_xp.embeddings import refinement
@@ -33,6 +36,14 @@ def test_a_callable_is_given_the_distances():
     blend = unit_rows().mean(axis=1)
     found = dx.consensus(VIEWS, weights="equal", method=lambda D: D[:, :2])
     np.testing.assert_allclose(found.embedding, (blend + blend.T)[:, :2] / 2)
+
+
+@pytest.mark.parametrize("method", [dx.isomap, Isomap(), make_pipeline(Isomap())])
+def test_a_method_with_a_metric_is_told_that_it_gets_distances(method):
+    size = {} if method is dx.isomap else {"n_neighbors": 5}
+    expected = dx.consensus(VIEWS, method="isomap", **size)
+    found = dx.consensus(VIEWS, method=method)
+    np.testing.assert_allclose(found.embedding, expected.embedding, atol=1e-8)
 
 
 @pytest.mark.parametrize("original", [None, X], ids=["eigenscore", "fidelity"])
@@ -88,6 +99,7 @@ def test_no_n_by_n_array():
         (VIEWS, {"weights": "fidelity"}, "pass original="),
         (VIEWS, {"weights": "best"}, "weights must be one of"),
         (VIEWS, {"method": "pca"}, "only distances"),
+        (VIEWS, {"method": PCA(2)}, "only distances"),
         (VIEWS, {"perplexity": 5}, "takes no parameters"),
         ({"a": Y, "b": Y[1:]}, {}, "same samples"),
         ({"a": Y, "b": 0 * Y + 0.1}, {}, "'b' puts every sample in one spot"),

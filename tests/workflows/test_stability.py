@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import pdist
-from sklearn.decomposition import PCA
+from scipy.spatial.distance import pdist, squareform
+from sklearn.decomposition import PCA, KernelPCA
+from sklearn.manifold import Isomap
 
 import drstable_xp as dx
 from tests import data, oracle
@@ -125,3 +128,32 @@ def test_bad_row_ids(ids, message):
     Y = data.pair(4)[1]
     with pytest.raises(ValueError, match=message):
         dx.estimate_stability([(range(4), Y), (ids, Y)])
+
+
+def test_a_methods_own_settings_say_what_its_input_is():
+    X, options = planted(40), {"n_subsets": 2, "rng": 0}
+    D, plain = squareform(pdist(X)), dx.stability(X, **options)
+    for matrix, method in [
+        (D, partial(dx.classical_mds, metric="precomputed")),
+        (D, Isomap(n_neighbors=31, metric="precomputed")),
+        (X @ X.T, KernelPCA(2, kernel="precomputed")),
+    ]:
+        found = dx.stability(matrix, method, **options)
+        np.testing.assert_allclose(found.abs_correlation, plain.abs_correlation)
+    bound = dx.stability(X, partial(dx.classical_mds, metric="cosine"), **options)
+    named = dx.stability(X, "classical_mds", metric="cosine", **options)
+    np.testing.assert_array_equal(bound.trustworthiness, named.trustworthiness)
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Categorical])
+def test_covariates_as_labels(kind):
+    run = partial(dx.stability, planted(40), n_subsets=2, rng=0)
+    found, expected = run(covariates=kind(["a", "b"] * 20)), run(covariates=np.arange(40) % 2)
+    np.testing.assert_allclose(found.subsets[0][1], expected.subsets[0][1], atol=1e-9)
+    with pytest.raises(ValueError, match="leave nothing to embed"):
+        run(covariates=kind([f"s{i}" for i in range(40)]))
+
+
+def test_subsets_that_barely_overlap_are_refused_before_any_is_embedded():
+    with pytest.raises(ValueError, match="raise size"):
+        dx.stability(planted(50), lambda X: 1 / 0, size=0.1, rng=0)

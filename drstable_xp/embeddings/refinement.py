@@ -38,7 +38,7 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
 
     generator = np.random.default_rng(0)
     points = start / (float(xp.max(xp.abs(start))) or 1.0)
-    points = points * (n**0.5 / (float(xp.max(xp.std(points, axis=0))) or 1.0))
+    points = points * (n**0.5 / _spread(points))
     points = xp.round(points * 2**10) / 2**10 + place.asarray(
         generator.normal(0, 0.01, start.shape)
     )
@@ -55,6 +55,14 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
             points = points + velocity
             bar.update()
     return points - xp.mean(points, axis=0)
+
+
+def _spread(points: Array) -> float:
+    """The largest standard deviation, unless a few far points make it dwarf the others' extent."""
+    host = to_host(points)
+    deviation = float(host.std(axis=0).max()) or 1.0
+    bulk = 2 * float(np.quantile(np.abs(host - np.median(host, axis=0)), 0.9, axis=0).max())
+    return bulk if 1e-9 * deviation < bulk < deviation else deviation
 
 
 def _affinities(samples: np.ndarray, distances: Array) -> Any:

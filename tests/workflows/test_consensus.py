@@ -82,6 +82,12 @@ def test_on_digits_it_beats_every_input_and_ignores_noise(monkeypatch, batch):
     assert dx.coranking(digits, found.embedding).auc > best + 0.01
 
 
+def test_a_far_point_does_not_cost_the_others_their_layout():
+    flat = np.random.default_rng(0).uniform(size=(300, 2))
+    found = dx.consensus({"a": np.vstack([flat, [1e7, 1e7]])})
+    assert dx.distance_fidelity(flat, found.embedding[:-1]).pearson > 0.98
+
+
 def test_no_n_by_n_array():
     wide, flat = data.pair(1500)
     execution = dx.Execution(memory_limit="8MB")

@@ -4,6 +4,14 @@ from drstable_xp.io.match import match_rows
 from drstable_xp.io.options import ReadOptions
 from drstable_xp.io.read import read_table
 from drstable_xp.io.table import Table
-from drstable_xp.io.write import write_array, writing
+from drstable_xp.io.write import write_array, writing, writing_array
 
-__all__ = ["ReadOptions", "Table", "match_rows", "read_table", "write_array", "writing"]
+__all__ = [
+    "ReadOptions",
+    "Table",
+    "match_rows",
+    "read_table",
+    "write_array",
+    "writing",
+    "writing_array",
+]

@@ -1,8 +1,11 @@
 """NumPy's and SciPy's own files. Pickles are never loaded."""
 
+from typing import Any
+
 import numpy as np
 
 from drstable_xp.io import limits
+from drstable_xp.io.matrix import matrix_table
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
@@ -12,7 +15,7 @@ def read_npy(source: Source) -> Table:
         values = np.lib.format.open_memmap(source.path, mode="r")
     except ValueError as error:
         raise ValueError(f"not a complete NPY file of numbers ({error})") from error
-    return source.table(values[:, None] if values.ndim == 1 else values, ["memory-mapped"])
+    return _unnamed(source, values, ["memory-mapped"])
 
 
 def read_npz(source: Source) -> Table:
@@ -26,4 +29,12 @@ def read_npz(source: Source) -> Table:
     values = sparse.load_npz(source.path)
     if hasattr(values, "check_format"):
         values.check_format()
-    return source.table(sparse.csr_array(values), ["sparse"])
+    return _unnamed(source, sparse.csr_array(values), ["sparse"])
+
+
+def _unnamed(source: Source, values: Any, notes: list[str]) -> Table:
+    options = source.options
+    for flag, name in ("id", options.id_column), ("label", options.label_column):
+        if name and name not in options.optional:
+            raise ValueError(f"--{flag}-column does not apply to a file of numbers alone")
+    return matrix_table(source, values, notes)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drstable_xp.io.cells import all_integers, as_text, is_number, number
+from drstable_xp.io.cells import all_integers, as_text, is_number, is_value, number
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
@@ -16,6 +16,7 @@ _ID = re.compile(
     r"|name|barcode|index)|.*[a-z]I[Dd]"
 )
 _LABEL = re.compile(r"(?i)labels?|class|target|cluster|group|category|batch|leiden|louvain")
+_WRITTEN = re.compile(r"(id,)?label(,dim\d+)+")  # by write_array
 
 
 class Columns:
@@ -32,6 +33,9 @@ class Columns:
         options = source.options
         self.id = next(iter(self._find([options.id_column])), None)
         self.label = next(iter(self._find([options.label_column])), None)
+        if self.label is None and _WRITTEN.fullmatch(",".join(headings.values())):
+            self.label = self._find(["label"])[0]
+        self.wanted = {name: j for name in options.wanted for j in self._find([name])}
         self.dropped, self.kept = self._find(options.drop), self._find(options.keep)
         self.indexes = [
             j
@@ -41,18 +45,25 @@ class Columns:
         named = [j for j, name in headings.items() if _ID.fullmatch(name)]
         aside = {self.id, self.label, *self.indexes, *named} | (headings.keys() - set(numeric))
         aside -= set(self.kept) - {self.id, self.label}
-        self.text = [j for j in headings if j in aside and j not in self.dropped]
+        self.aside = [j for j in headings if j in aside and j not in self.dropped]
+        self.text = sorted({*self.aside, *self.wanted.values()})
         self.numeric = [j for j in headings if j not in aside and j not in self.dropped]
-        if not self.numeric:
+        if not self.numeric and not options.covariates:
             raise ValueError(
                 "no column of numbers is left beside the ids and labels; "
                 f"name the features with {source.flag('keep', 'COLUMN')}"
             )
 
     def table(
-        self, values: np.ndarray, text: dict[int, list[str]], rows: Sequence[int], notes: list[str]
+        self,
+        values: np.ndarray,
+        cells: dict[int, list[str]],
+        rows: Sequence[int],
+        notes: list[str],
+        decimal: str = ".",
     ) -> Table:
         """Assemble the table; `rows` are the rows' numbers in the file."""
+        text = {j: cells[j] for j in self.aside}
         if len(self.numeric) == len(values) + 1 and self.id is None:
             side = list(map(as_text, values[:, 0].tolist()))
             if set(side) == {self.headings[j] for j in self.numeric[1:]}:
@@ -70,7 +81,12 @@ class Columns:
         if label_at in text:
             labels = tuple(text[label_at])
             notes.append(f"labels from {self._name(label_at)}")
-        if left := sorted({*text, *self.dropped} - {id_at, label_at}):
+        wanted, unused = self.wanted, {*text, *self.dropped} - {id_at, label_at}
+        if self.source.options.covariates:
+            words = [j for j in text if j != id_at and j not in self.indexes]
+            wanted = {self.headings[j] or str(j + 1): j for j in words}
+            unused -= set(words)
+        if left := sorted(unused):
             notes.append("left out " + ", ".join(map(self._name, left)))
 
         names = tuple(self.headings[j] for j in self.numeric)
@@ -81,6 +97,7 @@ class Columns:
             labels=labels,
             columns=names if self.header else None,
             set_aside=tuple(self.headings[j] for j in [*text, *self.dropped]),
+            extra={name: self._extra(j, cells[j], rows, decimal) for name, j in wanted.items()},
             numbered=ids is not None and id_at in self.indexes and counts_rows(ids),
         )
         if ids is not None and len(ids) == len(names) == len(set(ids) & set(names)):
@@ -97,6 +114,14 @@ class Columns:
         fault = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
         hint = hint or f"; mend it, or leave the column out with {self._flag('drop', column)}"
         return ValueError(f"row {row}, {self._name(column)}: {fault}{hint}")
+
+    def _extra(self, j: int, cells: list[str], rows: Sequence[int], decimal: str) -> np.ndarray:
+        """Floats, or words if the column holds labels or is mostly words."""
+        is_words = j == self.label or 2 * sum(map(is_value, cells)) < len(cells)
+        column = np.array(cells if is_words else [number(cell, decimal) for cell in cells])
+        if (bad := column == "" if is_words else ~np.isfinite(column)).any():
+            raise self.bad_cell(rows[bad.argmax()], j, cells[bad.argmax()], "; mend it")
+        return column
 
     def _choose_ids(self, text: dict[int, list[str]]) -> int | None:
         """The first column of mostly distinct names; an index of integers is the last resort."""

@@ -33,7 +33,7 @@ def read_grid(rows: Iterator[Row], source: Source, *, delimiter: str | None = No
     columns = Columns(layout.headings, layout.numeric, source, header=layout.header_row is not None)
     data = head[layout.start :]
     decimal = source.options.decimal or find_decimal(
-        data, columns.numeric, source, points=delimiter != ";"
+        data, [*columns.numeric, *columns.wanted.values()], source, points=delimiter != ";"
     )
 
     width, first_row = max(layout.headings) + 1, data[0][0]
@@ -70,7 +70,7 @@ def read_grid(rows: Iterator[Row], source: Source, *, delimiter: str | None = No
         notes.append(f"{blank:,} blank row{'s' * (blank > 1)} skipped")
     if decimal == ",":
         notes.append("decimal commas")
-    return columns.table(values, text, row_numbers, notes)
+    return columns.table(values, text, row_numbers, notes, decimal)
 
 
 def _ends_with_summary(values: np.ndarray, text: dict[int, list[str]]) -> bool:
@@ -82,7 +82,7 @@ def _ends_with_summary(values: np.ndarray, text: dict[int, list[str]]) -> bool:
     above, last = values[:-1], values[-1]
     with np.errstate(all="ignore"):
         sums = np.allclose(above.sum(axis=0), last, rtol=1e-6, atol=0)
-    return sums and len(above) >= 10 and bool(last.all())
+    return sums and len(above) >= 10 and bool(last.size and last.all())
 
 
 def _numbers(block: list[Row], columns: Columns, decimal: str, first_row: int) -> np.ndarray:

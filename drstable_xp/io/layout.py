@@ -34,6 +34,8 @@ def find_layout(head: list[Row], source: Source) -> Layout:
     body = [_fit(cells, width) for cells in later]
     numeric = [j for j, column in enumerate(zip(*body, strict=True)) if _mostly_values(column)]
     if not any(cells[j] for cells in body for j in numeric):
+        if source.options.covariates and len(head) > 1:
+            return _layout_of_words(head, width, source)
         hint = f"; if that is several cells, pass {source.flag('delimiter', 'CHARACTER')}"
         raise ValueError(
             f"no column of numbers; the last row read, {head[-1][0]}, begins with "
@@ -81,6 +83,13 @@ def find_decimal(rows: list[Row], columns: list[int], source: Source, *, points:
                 "or save the numbers without thousands separators"
             )
     return "."
+
+
+def _layout_of_words(head: list[Row], width: int, source: Source) -> Layout:
+    """With no numbers to go by, the first row is the header unless the options say otherwise."""
+    if source.options.header is False:
+        return Layout(0, None, dict.fromkeys(range(width), ""), [])
+    return Layout(1, head[0][0], dict(enumerate(map(unescape, _fit(head[0][1], width)))), [])
 
 
 def _find_header(

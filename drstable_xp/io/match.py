@@ -56,6 +56,7 @@ def match_rows(
         values=other.values[order][:, order] if square else other.values[order],
         ids=ours,
         labels=other.labels and tuple(other.labels[i] for i in order),
+        extra={name: column[order] for name, column in other.extra.items()},
         columns=ours if square else other.columns,
         numbered=original.numbered,
         description=f"{other.description}; rows matched by id and reordered",

@@ -15,6 +15,9 @@ class ReadOptions:
     A column is named by its heading, or by its position counted from 1. `keep` names columns
     that are features although they look like ids or labels. Naming a column that the file
     lacks is an error, unless the name is also in `optional`.
+
+    The `wanted` columns are also delivered in `Table.extra`, even if they are dropped. A file of
+    `covariates` delivers its columns of words there, and need not have any numbers.
     """
 
     header: bool | None = None
@@ -28,6 +31,8 @@ class ReadOptions:
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     optional: frozenset[str] = frozenset()
+    wanted: tuple[str, ...] = ()
+    covariates: bool = False
 
     def __post_init__(self) -> None:
         if self.skip_rows < 0:
@@ -55,11 +60,13 @@ class Source:
 
     def table(self, values: Any, notes: list[str], **fields: Any) -> Table:
         """The table of `values`, described by its shape and `notes`."""
-        if values.ndim != 2 or values.dtype.kind not in "biuf" or 0 in values.shape:
+        is_empty = 0 in values.shape and not (self.options.covariates and fields.get("extra"))
+        if values.ndim != 2 or values.dtype.kind not in "biuf" or is_empty:
             raise ValueError(
                 f"expected rows of real numbers, found shape {values.shape} of {values.dtype}"
             )
         rows, columns = values.shape
+        columns += len(fields.get("extra", ())) * self.options.covariates
         shape = f"{rows:,} row{'s' * (rows != 1)}, {columns:,} column{'s' * (columns != 1)}"
         fields.setdefault("name", Path(self.path.name.removesuffix(".gz")).stem)
         description = "; ".join([f"{self}: {shape}", *notes])

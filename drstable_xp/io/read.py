@@ -22,14 +22,19 @@ _READERS = {
 }
 
 
+def split_entry(file: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """The path, and the sheet or `obsm` entry named after it."""
+    parts = re.fullmatch(r"(?i)(.*\.(?:h5ad|xls[xm])):(.+)", os.fspath(file))
+    return (Path(parts[1]), parts[2]) if parts else (Path(file), None)
+
+
 def read_table(file: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
     """Read a file whose rows are samples.
 
     `cells.h5ad:X_umap` names an entry of `obsm`, and `book.xlsx:Data` a sheet. A file that is
     faulty, ambiguous or too large raises a ValueError that names it, the cause and the remedy.
     """
-    parts = re.fullmatch(r"(?i)(.*\.(?:h5ad|xls[xm])):(.+)", os.fspath(file))
-    path, entry = (Path(parts[1]), parts[2]) if parts else (Path(file), None)
+    path, entry = split_entry(file)
     source = Source(path, entry, options or ReadOptions())
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file")

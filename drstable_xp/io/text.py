@@ -80,6 +80,8 @@ def _find_delimiter(head: list[str], source: Source) -> str:
         return sum(map(counts, cells)), -len(cells)
 
     delimiter = max(",\t;| ", key=merit)
+    if source.options.covariates and not merit(delimiter)[0]:  # words alone
+        return next((mark for mark in "\t;|" if all(mark in line for line in lines)), ",")
     pairs = [line for line in lines if re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", line)]
     others = [line for line in lines if line not in pairs]
     if (

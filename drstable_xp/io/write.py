@@ -1,8 +1,9 @@
 """Write outputs whole or not at all, and never over an input."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.io.cells import escape
+from drstable_xp.io.read import split_entry
+
+_Names = Sequence[str] | None
 
 
 @contextmanager
@@ -21,16 +25,30 @@ def writing(
     The destination is checked on entry, so a long computation can go inside the block.
     """
     path = Path(file).resolve()
-    if path.exists() and any(map(path.samefile, inputs)):
+    sources = [split_entry(name)[0] for name in inputs]
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise ValueError(f"{file} is an input; choose another name for the output")
     if path.exists() and not path.is_file():
         raise ValueError(f"{file} exists and is not a regular file")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"{file}: no such folder")
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"{file}: its folder cannot be written to")
     with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         draft = Path(folder, Path(file).name)
         yield draft
         draft.replace(path)
+
+
+@contextmanager
+def writing_array(
+    file: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]]
+) -> Iterator[Callable[..., None]]:
+    """As `writing`, but gives a function that takes `write_array`'s values and names."""
+    if not Path(file).name.lower().endswith((".npy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")):
+        raise ValueError(f"{file}: an output's name ends in .csv, .tsv, .csv.gz, .tsv.gz or .npy")
+    with writing(file, inputs=inputs) as draft:
+        yield partial(_save, draft)
 
 
 def write_array(
@@ -38,25 +56,31 @@ def write_array(
     values: Any,
     *,
     inputs: Iterable[str | os.PathLike[str]],
-    ids: Sequence[str] | None = None,
-    columns: Sequence[str] | None = None,
+    ids: _Names = None,
+    labels: _Names = None,
+    columns: _Names = None,
 ) -> None:
     """Write rows of numbers as .csv or .tsv (gzipped too), or as .npy, which keeps no names."""
-    name, values = Path(file).name.lower(), np.asarray(values)
-    values = values.reshape(len(values), -1)
-    if not name.endswith((".npy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")):
-        raise ValueError(f"{file}: an output's name ends in .csv, .tsv, .csv.gz, .tsv.gz or .npy")
-    with writing(file, inputs=inputs) as draft:
-        if name.endswith(".npy"):
-            with draft.open("wb") as stream:
-                np.save(stream, values, allow_pickle=False)
-            return
-        import pandas as pd
+    with writing_array(file, inputs=inputs) as save:
+        save(values, ids=ids, labels=labels, columns=columns)
 
-        frame = pd.DataFrame(
-            values.astype(np.float64) if values.dtype.kind == "f" else values,
-            index=None if ids is None else pd.Index(map(escape, ids), name="id"),
-            columns=list(map(escape, columns or [f"dim{j + 1}" for j in range(values.shape[1])])),
-        )
-        tabs = name.removesuffix(".gz").endswith(".tsv")
-        frame.to_csv(draft, sep="\t" if tabs else ",", index=ids is not None)
+
+def _save(
+    path: Path, values: Any, *, ids: _Names = None, labels: _Names = None, columns: _Names = None
+) -> None:
+    name, values = path.name.lower(), np.asarray(values)
+    values = values.reshape(len(values), -1)
+    if name.endswith(".npy"):
+        with path.open("wb") as stream:
+            np.save(stream, values, allow_pickle=False)
+        return
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        values.astype(np.float64) if values.dtype.kind == "f" else values,
+        columns=list(map(escape, columns or [f"dim{j + 1}" for j in range(values.shape[1])])),
+    )
+    for heading, names in ("label", labels), ("id", ids):
+        if names is not None:
+            frame.insert(0, heading, list(map(escape, names)), allow_duplicates=True)
+    frame.to_csv(path, sep="\t" if name.removesuffix(".gz").endswith(".tsv") else ",", index=False)

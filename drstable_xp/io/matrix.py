@@ -1,0 +1,52 @@
+"""Pick columns of a matrix that holds nothing but features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from drstable_xp.backend import dense_rows
+from drstable_xp.io.options import Source
+from drstable_xp.io.table import Table
+
+
+def matrix_table(
+    source: Source,
+    values: Any,
+    notes: list[str],
+    names: tuple[str, ...] | None = None,
+    **fields: Any,
+) -> Table:
+    """The table of `values`, less the dropped columns. `names` are the columns' headings."""
+    options, values = source.options, values[:, None] if values.ndim == 1 else values
+    table = source.table(values, notes, columns=names, **fields)
+    rows, width = values.shape
+
+    def find(flag: str, asked: Sequence[str]) -> dict[str, int]:
+        found = {}
+        for name in asked:
+            if names and name in names:
+                found[name] = names.index(name)
+            elif name.isdecimal() and 1 <= int(name) <= width:
+                if flag == "drop" and name in options.optional:
+                    raise ValueError(
+                        f"--drop {name} would take a column from this file too; "
+                        f"name each file that it is meant for, as in --drop FILE={name}"
+                    )
+                found[name] = int(name) - 1
+            elif name not in options.optional:
+                known = f"begin {', '.join(names[:12])}" if names else f"are numbered 1 to {width}"
+                raise ValueError(f"no column {name!r}; the columns {known}")
+        return found
+
+    find("keep", options.keep)
+    wanted, dropped = find("wanted", options.wanted), find("drop", options.drop)
+    if dropped:
+        kept = np.setdiff1d(np.arange(width), list(dropped.values()))
+        notes = [note for note in notes if note != "memory-mapped"]
+        notes.append("left out " + ", ".join(f"column {name}" for name in dropped))
+        columns = names and tuple(names[j] for j in kept)
+        table = source.table(values[:, kept], notes, columns=columns, **fields)
+    extra = {name: dense_rows(values[:, [j]], slice(0, rows))[:, 0] for name, j in wanted.items()}
+    return replace(table, extra=extra, set_aside=tuple(dropped))

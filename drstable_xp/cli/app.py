@@ -6,9 +6,12 @@ import typer
 
 from drstable_xp.cli.bench import bench
 from drstable_xp.cli.command import command
+from drstable_xp.cli.consensus import consensus
 from drstable_xp.cli.demo import demo
+from drstable_xp.cli.embed import embed
 from drstable_xp.cli.info import info
 from drstable_xp.cli.score import score
+from drstable_xp.cli.stability import stability
 
 app = typer.Typer(
     add_completion=False,
@@ -17,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (score, demo, info, bench):
+for function in (score, embed, stability, consensus, demo, info, bench):
     app.command()(command(function))
 
 

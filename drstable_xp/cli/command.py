@@ -8,6 +8,8 @@ from typing import Any
 
 import typer
 
+from drstable_xp.cli.wording import in_shell_terms
+
 _EXPECTED = (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError)
 
 
@@ -33,7 +35,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     def run(**arguments: Any) -> None:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(
+                f"warning: {in_shell_terms(message)}"
+            )
             try:
                 for name, group in groups.items():
                     arguments[name] = group(*[arguments.pop(f.name) for f in fields(group)])
@@ -41,8 +45,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             except (typer.Exit, typer.Abort, BrokenPipeError):
                 raise
             except _EXPECTED as error:
-                say(f"error: {str(error) or type(error).__name__}")
+                say(f"error: {in_shell_terms(error) or type(error).__name__}")
                 raise typer.Exit(1) from error
+            except KeyboardInterrupt:
+                say("error: interrupted")
+                raise typer.Exit(130) from None
 
     run.__name__, run.__doc__ = function.__name__, function.__doc__
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

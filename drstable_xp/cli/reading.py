@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,17 +41,32 @@ class Reading:
         bool, Option("--by-position", help="Match rows by their order, whatever their ids.")
     ] = False
 
-    def read(self, files: Sequence[str], *, distances: bool = False) -> list["Table"]:
+    def read(
+        self,
+        files: Sequence[str],
+        *,
+        distances: bool = False,
+        original: bool = True,
+        wanted: Sequence[str] = (),
+        dropped: Sequence[str] = (),
+        covariates: str | None = None,
+    ) -> list["Table"]:
         """Read `files`, say what was read, and match every file's rows to the first's.
 
-        The tables after the first have distinct names. `distances` says that they are distance
-        matrices, whose columns follow their rows.
+        The tables after the `original`, if there is one, have distinct names. `distances` says
+        that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
+        name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
         """
         from drstable_xp.io import match_rows, read_table
 
-        if repeated := [file for file, count in Counter(files[1:]).items() if count > 1]:
+        start = int(original)
+        if repeated := [file for file, count in Counter(files[start:]).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is given twice")
-        options = [self._options(file, files) for file in files]
+        first, *rest = (self._options(file, files) for file in files)
+        options = [replace(first, wanted=tuple(wanted), drop=(*first.drop, *dropped))] + [
+            replace(x, covariates=file == covariates)
+            for file, x in zip(files[1:], rest, strict=True)
+        ]
         tables: list[Table] = []
         for file, settings in zip(files, options, strict=True):
             table = read_table(file, settings)
@@ -67,10 +83,12 @@ class Reading:
         for name in sorted(options[0].optional - seen):
             if not name.isdecimal():
                 raise ValueError(f"no file has a column {name!r}")
-        names = Counter(table.name for table in tables[1:])
-        return tables[:1] + [
-            replace(table, name=file) if names[table.name] > 1 else table
-            for file, table in zip(files[1:], tables[1:], strict=True)
+        if not self.by_position:
+            _refuse_two_orders(tables)
+        names = [*files[start:], *(table.name for table in tables[start:])]
+        return tables[:start] + [
+            replace(table, name=file) if names.count(table.name) > 1 else table
+            for file, table in zip(files[start:], tables[start:], strict=True)
         ]
 
     def _options(self, file: str, files: Sequence[str]) -> "ReadOptions":
@@ -90,6 +108,26 @@ class Reading:
             if flag in _COLUMN_FLAGS and len(files) > 1:
                 optional.update(shared)
         return ReadOptions(**settings, optional=frozenset(optional))
+
+
+def row_names(tables: Sequence["Table"]) -> dict[str, Any]:
+    """The `ids` and `labels` of matched tables, each from the first that has them."""
+    named = sorted(tables, key=lambda table: table.numbered)
+    return {
+        "ids": next((table.ids for table in named if table.ids), None),
+        "labels": next((table.labels for table in tables if table.labels), None),
+    }
+
+
+def _refuse_two_orders(tables: Sequence["Table"]) -> None:
+    """Files matched by position to the first must not contradict each other by their ids."""
+    named = [table for table in tables if table.ids and not table.numbered]
+    for a, b in pairwise(named):
+        if a.ids != b.ids and set(a.ids or ()) == set(b.ids or ()):
+            raise ValueError(
+                f"{a.path} and {b.path} list the same ids in different orders, and "
+                f"{tables[0].path} has none to match; give it ids, or pass --by-position"
+            )
 
 
 def _spellings(file: str) -> set[str]:

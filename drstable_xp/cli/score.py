@@ -1,13 +1,19 @@
 """`drstable-xp score`."""
 
-from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from drstable_xp.cli.reading import Reading
+import drstable_xp as dx
+from drstable_xp.cli.embedding import Seed
+from drstable_xp.cli.ranking import print_comparison
+from drstable_xp.cli.reading import Reading, row_names
 from drstable_xp.cli.running import Running
-from drstable_xp.cli.scoring import AsJson, Scoring, print_scores
+from drstable_xp.cli.scoring import AsJson, Scoring
+from drstable_xp.cli.standardizing import Standardize, standardized
+
+if TYPE_CHECKING:
+    from drstable_xp.io import Table
 
 
 def score(
@@ -17,6 +23,11 @@ def score(
     ],
     *,
     scoring: Scoring,
+    standardize: Standardize = False,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Estimate from this many random rows, with intervals.")
+    ] = None,
+    seed: Seed = 0,
     as_json: AsJson = False,
     running: Running,
     reading: Reading,
@@ -24,23 +35,35 @@ def score(
     """Score embeddings by trustworthiness and continuity.
 
     Trustworthiness falls when an embedding brings in false neighbours, and continuity when it
-    loses true ones; 1 is best. Files are CSV, TSV, xlsx, Parquet, NPY, sparse NPZ or h5ad.
+    loses true ones; 1 is best, and chance is what an unrelated embedding scores. The rank is by
+    r_nx, the share of neighbours kept, rescaled so that chance is 0.
+
+    Files are CSV, TSV, xlsx, Parquet, NPY, sparse NPZ or h5ad.
     A flag marked [FILE=] applies to every file, or to the one named, and can be repeated.
 
     \b
     Examples:
       drstable-xp score data.csv umap.csv tsne.npy -k 5,20
-      drstable-xp score cells.h5ad:X_pca cells.h5ad:X_umap --json
+      drstable-xp score cells.h5ad:X_pca cells.h5ad:X_umap --sample 2000 --json
       drstable-xp score data.xlsx map.csv --header map.csv=no
     """
     data, *tables = reading.read(
         [original, *embeddings], distances=scoring.embedding_metric == "precomputed"
     )
-    if data.distances and not scoring.metric:
-        scoring = replace(scoring, metric="precomputed")
-    values, scores = running.place(data.values), {}
-    for table in tables:
-        implied = table.distances and not scoring.embedding_metric
-        settings = replace(scoring, embedding_metric="precomputed") if implied else scoring
-        scores[table.name] = settings.evaluate(table.name, values, table.values, running)
-    print_scores(scores, as_json=as_json)
+    comparison = dx.compare(
+        running.place(standardized(data, scoring.metric) if standardize else data.values),
+        {table.name: running.place(table.values) for table in tables},
+        k=scoring.sizes(),
+        metric=scoring.metric or _implied_metric(data),
+        embedding_metric={x.name: scoring.embedding_metric or _implied_metric(x) for x in tables},
+        convention=scoring.convention.value,
+        labels=row_names([data, *tables])["labels"],
+        sample=sample,
+        rng=seed,
+        execution=running.execution(),
+    )
+    print_comparison(comparison, as_json=as_json)
+
+
+def _implied_metric(table: "Table") -> str:
+    return "precomputed" if table.distances else "euclidean"

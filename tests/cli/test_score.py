@@ -33,7 +33,9 @@ def score(run):
     def score(line):
         result = run(f"score {line} --json")
         assert result.exit_code == 0, result.stderr
-        return json.loads(result.stdout)["embeddings"]
+        found = json.loads(result.stdout)["embeddings"]
+        keys = "k", "trustworthiness", "continuity"
+        return {name: {key: entry[key] for key in keys} for name, entry in found.items()}
 
     return score
 
@@ -41,16 +43,52 @@ def score(run):
 def test_json(score, run):
     pd.DataFrame(Y, IDS).iloc[SHUFFLE].to_csv("shuffled.csv")
     result = run("score x.csv y.npy shuffled.csv -k 5,20 --json")
-    assert json.loads(result.stdout) == {"embeddings": {"y": expected(), "shuffled": expected()}}
+    scores = dx.evaluate(X, Y, k=[5, 20])
+    entry = expected() | {"r_nx": scores.r_nx.tolist(), "chance": scores.chance.tolist()}
+    assert json.loads(result.stdout) == {
+        "embeddings": {"y": entry | {"rank": [1, 1]}, "shuffled": entry | {"rank": [2, 2]}}
+    }
     assert "x.csv: 60 rows, 5 columns; header in row 1; ids from column 1" in result.stderr
     assert "rows matched by id and reordered" in result.stderr
 
 
-def test_table(score, run):
-    heading, row = run("score x.csv y.npy -k 5").stdout.splitlines()
-    scores = dx.evaluate(X, Y, k=[5])
-    assert heading.split() == ["embedding", "k", "trustworthiness", "continuity", "chance"]
-    assert row.split() == ["y", "5", *(f"{getattr(scores, m)[0]:.4f}" for m in heading.split()[2:])]
+def test_table_is_ranked(score, run):
+    np.save("poor.npy", Y[SHUFFLE])
+    heading, best, worst = map(
+        str.split, run("score x.csv poor.npy y.npy -k 5").stdout.splitlines()
+    )
+    scores, measures = dx.evaluate(X, Y, k=[5]), ["trustworthiness", "continuity", "r_nx", "chance"]
+    assert heading == ["embedding", "k", *measures, "rank"]
+    assert best == ["y", "5", *(f"{getattr(scores, m)[0]:.4f}" for m in measures), "1"]
+    assert (worst[0], worst[-1]) == ("poor", "2")
+
+
+def test_sample_and_labels(score, run):
+    labels = [f"g{i % 20}" for i in range(60)]  # some groups get one sampled row, some none
+    pd.DataFrame(Y, IDS).assign(kind=labels).iloc[SHUFFLE].to_csv("e.csv")
+    line = "score x.csv e.csv -k 5 --sample 20 --seed 3"
+    found = json.loads(run(f"{line} --json").stdout, parse_constant=pytest.fail)["embeddings"]["e"]
+    scores = dx.evaluate(X, Y, k=[5], labels=labels, sample=20, rng=3)
+    low, high = scores.interval.continuity.tolist()
+    assert found["interval"]["continuity"] == {"low": low, "high": high}
+    by_group = dict(zip(scores.by_group.labels, scores.by_group.r_nx.tolist(), strict=True))
+    assert {label: group["r_nx"] for label, group in found["groups"].items()} == by_group
+    ranking, _, groups = run(line).stdout.split("\n\n")
+    assert f"[{low[0]:.4f}, {high[0]:.4f}]" in ranking
+    assert by_group[groups.splitlines()[2].split()[1]] == min(by_group.values())
+
+
+def test_standardize(score):
+    np.save("z.npy", (X - X.mean(axis=0)) / X.std(axis=0))
+    assert score("x.csv y.npy --standardize") == score("z.npy y.npy") != score("x.csv y.npy")
+
+
+def test_ids_in_two_orders_need_an_original_with_ids(score, run):
+    np.save("x.npy", X)
+    pd.DataFrame(Y, IDS).to_csv("a.csv")
+    pd.DataFrame(Y, IDS).iloc[SHUFFLE].to_csv("b.csv")
+    assert "same ids in different orders" in run("score x.npy a.csv b.csv").stderr
+    assert score("x.npy a.csv b.csv --by-position")["a"] == expected()
 
 
 def test_settings_reach_the_library(score):
@@ -96,9 +134,12 @@ def test_the_suggested_flag_can_be_pasted(score, run):
         ("x.csv bad.csv", "bad.csv: row 3, column 'b': the cell is empty"),
         ("x.csv y.npy y.npy", "given twice"),
         ("x.csv y.npy -k 2.5", "whole numbers"),
-        ("x.csv y.npy -k 59", "scoring y: "),
+        ("x.csv y.npy -k 59", "-k must be"),
         ("x.csv y.npy --metric nonsense", "nonsense"),
         ("x.csv y.npy --memory-limit plenty", "plenty"),
+        ("x.csv y.npy --sample 61", "--sample must be"),
+        ("x.csv y.npy --drop 2", "y.npy: .*--drop FILE=2"),
+        ("x.csv y.npy --id-column y.npy=1", "does not apply"),
         ("x.csv y.npy --id-column typo", "no file has a column 'typo'"),
         ("x.csv y.npy --header typo.csv=no", "yes or no"),
     ],
@@ -112,4 +153,6 @@ def test_errors_are_one_line(score, run, line, message):
 
 def test_warnings_are_one_line(score, run):
     np.save("d.npy", cdist(X, X))
-    assert re.search("^warning: y: .*precomputed", run("score d.npy y.npy").stderr, re.MULTILINE)
+    assert re.search(
+        "^warning: .*--metric precomputed", run("score d.npy y.npy").stderr, re.MULTILINE
+    )

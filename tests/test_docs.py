@@ -1,0 +1,40 @@
+"""The manual's examples run, its links lead somewhere, and it covers every public name."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import drstable_xp as dx
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", [x for x in PAGES if "```python" in text(x)], ids=lambda x: x.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    program = "\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL))
+    exec(compile(program, page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", text(page), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    public = {name for name in dx.__all__ if callable(getattr(dx, name))}
+    public |= {f"{x}.{name}" for x in ("kernels", "drstable") for name in getattr(dx, x).__all__}
+    assert set(re.findall(r"`dx\.([\w.]+)\(", text(ROOT / "docs" / "api.md"))) == public

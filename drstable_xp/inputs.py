@@ -9,6 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 import array_api_compat as compat
@@ -28,6 +29,8 @@ def warn(message: str) -> None:
 
 def as_array(value: Any, name: str) -> Array:
     """A real-valued array. Lists and data frames become NumPy; sparse input becomes CSR."""
+    if is_dataclass(value) and hasattr(value, "embedding"):  # the result of an embedding method
+        value = value.embedding
     if is_sparse(value):
         value = value.tocsr()
         if not value.has_canonical_format:

@@ -22,7 +22,9 @@ class Result:
         return type(self).__name__
 
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(max_rows=20, min_rows=10, float_format="{:.6g}".format)
+        table = self.to_frame().to_string(
+            max_rows=20, min_rows=10, line_width=110, float_format="{:.6g}".format
+        )
         return f"{self._title()}\n{table}"
 
     def _repr_html_(self) -> str:

@@ -44,7 +44,7 @@ def test_each_layer_imports_only_from_below():
 def test_import_is_light_and_needs_no_gpu():
     program = """import sys
 import drstable_xp as dx
-heavy = 'cupy numba torch sklearn scipy pandas matplotlib dask typer tqdm'.split()
+heavy = 'cupy numba torch sklearn scipy pandas matplotlib dask distributed typer tqdm'.split()
 assert not [name for name in heavy if sys.modules.get(name)]
 assert dx.trustworthiness([[0], [1], [3]], [[0], [2], [6]], n_neighbors=1) == 1
 assert not sys.modules.get('numba')

@@ -33,7 +33,7 @@ class Embedding(Result):
 
     def _title(self) -> str:
         n, width = self.embedding.shape
-        return f"{n} samples in {width} dimensions, by {self.method}"
+        return f"{width}-D embedding of {n} samples, by {self.method}"
 
 
 def checked(X: Any, metric: Metric, n_components: Any, spare: int = 0) -> tuple[Space, int]:

@@ -10,8 +10,9 @@ from typing import TypeAlias
 from drstable_xp.backend import Array, Place, spans
 from drstable_xp.embeddings.base import positive_part
 from drstable_xp.embeddings.principal import strain_of
-from drstable_xp.execution.running import in_threads, progress_bar
+from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
+from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.eigen import solve, solver_bytes
 
 Tile: TypeAlias = Callable[[slice, slice], Array]

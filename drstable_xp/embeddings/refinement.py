@@ -12,8 +12,9 @@ import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, spans, to_host
 from drstable_xp.embeddings.neighbours import NeighbourJob
-from drstable_xp.execution.running import in_threads, progress_bar, run
+from drstable_xp.execution.running import progress_bar, run
 from drstable_xp.execution.settings import Execution, Resources
+from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.spaces import Space, make_space
 

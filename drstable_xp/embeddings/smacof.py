@@ -13,8 +13,9 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace, on_input_device, spans
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
-from drstable_xp.execution.running import in_threads, progress_bar
+from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.eigen import signs
 from drstable_xp.kernels.metrics import Metric, MetricLike
 

@@ -25,7 +25,11 @@ class Tally:
 
 
 class Job(Protocol):
-    """Holds data and settings only; `bind` makes whatever is large or tied to a device."""
+    """Holds data and settings only; `bind` makes whatever is large or tied to a device.
+
+    A job is a frozen dataclass, so that a cluster can move its arrays. It may set `nested`, when
+    each row is a whole computation with threads of its own, and `needs_host`, to stay off a GPU.
+    """
 
     @property
     def place(self) -> Place: ...
@@ -36,12 +40,14 @@ class Job(Protocol):
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]: ...
 
 
-def combine(tallies: Iterable[Tally], accelerator: str) -> Tally:
+def combine(tallies: Iterable[Tally]) -> Tally:
     """One tally from those of consecutive blocks, reduced as they come."""
     rows: dict[str, list[Array]] = {}
     sums: dict[str, Array] = {}
     items: list[Any] = []
+    accelerator = "off"
     for tally in tallies:
+        accelerator = accelerator if tally.accelerator == "off" else tally.accelerator
         items += tally.items
         for name, part in tally.rows.items():
             rows.setdefault(name, []).append(part)

@@ -26,7 +26,6 @@ class Plan:
     columns: tuple[int, ...]
     threads: int
     accelerator: str = "off"
-    nested: bool = False  # each block is a whole computation, with threads of its own
 
     @property
     def entries(self) -> int:
@@ -61,15 +60,19 @@ def plan_search(
     n_rows: int,
     resources: Resources,
     most_rows: int = 2**31,
+    reserved: int = 0,
+    per_thread: int = 0,
 ) -> tuple[Plan, list[Searcher]]:
     """Searchers for several spaces that take turns on each block.
 
     `listed` gives each space's neighbours and targets per row. Prepared copies of the data
-    may take half of the budget; a space that gets none is read anew for each tile.
+    may take half of the budget; a space that gets none is read anew for each tile. The
+    caller itself takes `reserved` bytes, and `per_thread` more for each thread.
     """
-    kinds = fused.choose(resources.accelerator, list(spaces), n_rows)
+    effort = 1 + max(space.width for space in spaces) / 200 + min(max(listed) / 100, 4)
+    kinds = fused.choose(resources.accelerator, list(spaces), n_rows * effort)
     named = resources.accelerator in fused.TWINS
-    held, resident, costs = 0, [], []
+    held, resident, costs = reserved, [], []
     for s, (space, count) in enumerate(zip(spaces, listed, strict=True)):
         if not named and held + kinds[s].resident_bytes(space) > resources.memory // 2:
             kinds[s] = Searcher
@@ -77,10 +80,13 @@ def plan_search(
         resident.append(kinds[s].must_be_resident or held + size <= resources.memory // 2)
         held += size * resident[-1]
         costs.append(kinds[s].cost(space, count))
-    if not named and held + _needed(costs, 1, NARROWEST_TILE) > resources.memory:
-        held, resident, kinds = 0, [False] * len(spaces), [Searcher] * len(spaces)
+    if not named and held + per_thread + _needed(costs, 1, NARROWEST_TILE) > resources.memory:
+        held, resident, kinds = reserved, [False] * len(spaces), [Searcher] * len(spaces)
         costs = [Searcher.cost(*each) for each in zip(spaces, listed, strict=True)]
-    costs = [replace(cost, best_rows=min(cost.best_rows, most_rows)) for cost in costs]
+    costs = [
+        replace(cost, best_rows=min(cost.best_rows, most_rows), per_block=per_thread)
+        for cost in costs
+    ]
     plan = fit(costs, n_rows, resources, held)
     searchers = [
         kind(space, keeps, columns)
@@ -100,7 +106,7 @@ def plan_tiles(
     width = min(spaces[0].n, max(min(place.chunk // 128, 4 * place.chunk // widest), 64))
     kinds = [Searcher] * len(spaces)
     if resources.accelerator != "cuda":  # which has no twin for tiles
-        kinds = fused.choose(resources.accelerator, list(spaces), n_rows)
+        kinds = fused.choose(resources.accelerator, list(spaces), n_rows * (1 + widest / 10))
     per_row += 8 * (len(spaces) + 12) * width + 32 * widest
     cost = Cost(0, per_row, 0, max(place.chunk // (2 * width), 1), 1)
     plan = replace(fit([cost], n_rows, resources, 32 * widest * width), columns=(width,))

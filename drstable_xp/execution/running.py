@@ -1,102 +1,45 @@
-"""Run a job's blocks in this process, in order, with a progress bar."""
+"""Run a job's blocks, in this process or on a cluster, with a progress bar."""
 
 from __future__ import annotations
 
-import functools
 import sys
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
 
 from drstable_xp.backend import keep_temporaries, spans
 from drstable_xp.execution.jobs import Job, Tally, combine
+from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
-
-T = TypeVar("T")
-R = TypeVar("R")
+from drstable_xp.execution.threads import in_threads
 
 QUIET_SECONDS = 2.0
 
 
 def run(job: Job, execution: Execution, label: str, unit: str = "rows") -> Tally:
-    resources = Resources.of(execution, job.place)
+    with progress_bar(execution, label, job.n_rows, unit) as bar:
+        if execution.client is None:
+            return _run_here(job, Resources.of(execution, job.place), bar.update)
+        from drstable_xp.execution.cluster import run_on_cluster
+
+        return run_on_cluster(job, execution, bar.update)
+
+
+def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> Tally:
     plan, work = job.bind(resources)
     blocks = list(spans(job.n_rows, plan.rows))
     if job.place.is_numpy and resources.memory >= 2**26:
         keep_temporaries()
-    own_cores = job.place.is_numpy and len(blocks) > 1 and not plan.nested
-    with (
-        progress_bar(execution, label, job.n_rows, unit) as bar,
-        closing(in_threads(work, blocks, plan.threads, own_cores)) as tallies,
-    ):
+    own_cores = job.place.is_numpy and len(blocks) > 1 and not getattr(job, "nested", False)
+    with closing(in_threads(Halving(work, plan.rows), blocks, plan.threads, own_cores)) as tallies:
 
         def counted() -> Iterator[Tally]:
             for block, tally in zip(blocks, tallies, strict=True):
-                bar.update(block.stop - block.start)
+                advance(block.stop - block.start)
                 yield tally
 
-        return combine(counted(), plan.accelerator)
-
-
-def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cores: bool) -> Any:
-    """Yield results in order. With `own_cores`, BLAS starts no threads beside ours."""
-    if not own_cores:
-        yield from _in_threads(work, items, threads)
-        return
-    blas = _blas_libraries(len(sys.modules))
-
-    def limited(item: T) -> R:
-        with _one_thread(blas):  # some libraries' limits hold for one thread only
-            return work(item)
-
-    with _one_thread(blas):
-        yield from _in_threads(limited, items, threads)
-
-
-@functools.lru_cache(maxsize=1)
-def _blas_libraries(imported: int) -> Any:
-    """Finding them takes milliseconds, and only an import can load another."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_limit_lock = threading.Lock()
-
-
-@contextmanager
-def _one_thread(blas: Any) -> Iterator[None]:
-    """Leaves alone a limit that an overlapping run has set, or it would restore that limit."""
-    stack = ExitStack()
-    with _limit_lock:
-        if any(library.num_threads > 1 for library in blas.lib_controllers):
-            stack.enter_context(blas.limit(limits=1))
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            stack.close()
-
-
-def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Few items are queued, so an error or Ctrl-C ends the run soon."""
-    if threads == 1:
-        yield from map(work, items)
-        return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="drstable_xp")
-    waiting: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) >= 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        return replace(combine(counted()), accelerator=plan.accelerator)
 
 
 def progress_bar(execution: Execution, label: str, total: int | None, unit: str = "rows") -> Any:

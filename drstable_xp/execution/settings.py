@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from drstable_xp import inputs
-from drstable_xp.backend import Place, free_memory
+from drstable_xp.backend import Place, free_memory, require
 from drstable_xp.kernels.fused import TWINS
 
 ACCELERATORS = ("auto", "off", *TWINS)
@@ -23,12 +23,18 @@ class Execution:
     threads: CPU threads; by default one for each core that the process may use.
     accelerator: "auto", "off" for the array-API kernels alone, or a twin: "numba", "cuda".
     progress: True or False; by default a bar appears on long runs in a terminal or notebook.
+    client: a dask.distributed Client, whose workers then take the row blocks. The other
+        settings apply to each worker, within its own limits.
     """
 
     memory_limit: int | str | None = None
     threads: int | None = None
     accelerator: str = "auto"
     progress: bool | None = None
+    client: Any = None
+
+    def __deepcopy__(self, memo: Any) -> Execution:
+        return self  # scikit-learn's clone asks for one, and a client cannot be copied
 
     def __post_init__(self) -> None:
         if self.memory_limit is not None:
@@ -38,6 +44,12 @@ class Execution:
         inputs.one_of(self.accelerator, "accelerator", ACCELERATORS)
         if self.progress not in (None, True, False):
             raise ValueError(f"progress must be True, False or None, not {self.progress!r}")
+        if self.client is not None:
+            kind = require("distributed", extra="dask").Client
+            if not isinstance(self.client, kind) or self.client.asynchronous:
+                raise TypeError(
+                    f"client must be a blocking dask.distributed Client, not {self.client!r}"
+                )
 
 
 def reduced(execution: Execution, held: int) -> Execution:

@@ -34,9 +34,11 @@ class Cost:
     per_column: int
     best_rows: int
     best_columns: int
+    per_block: int = 0
 
     def of(self, rows: int, columns: int) -> int:
-        return rows * (columns * self.per_entry + self.per_row) + columns * self.per_column
+        by_row = rows * (columns * self.per_entry + self.per_row)
+        return by_row + columns * self.per_column + self.per_block
 
 
 class Searcher:

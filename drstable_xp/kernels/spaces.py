@@ -247,6 +247,8 @@ class Precomputed(Space):
 class SciPyFeatures(Space):
     """NumPy rows under a callable, or under a metric that only SciPy has."""
 
+    needs_host = True
+
     @cached_property
     def _parameters(self) -> dict[str, Any]:
         """Taken from all the rows: SciPy would estimate them anew from each block."""

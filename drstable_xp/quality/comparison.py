@@ -41,6 +41,8 @@ class Comparison(Result, Mapping[Any, Evaluation]):
     ranking: tuple[tuple[Any, ...], ...]
     _evaluations: dict[Any, Evaluation]
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
+
     def __getitem__(self, name: Any) -> Evaluation:
         if name not in self._evaluations:
             raise KeyError(f"no embedding {name!r}; there are {', '.join(map(repr, self))}")
@@ -64,7 +66,7 @@ class Comparison(Result, Mapping[Any, Evaluation]):
         means = {name: x - getattr(b, name) for name, x in a._measures().items()}
         each = {name: x - getattr(b.pointwise, name) for name, x in a.pointwise._measures().items()}
         centres = {name: to_host(x) for name, x in means.items()}
-        interval = a.interval and intervals(centres, each, self.k, a.n_samples, top=np.inf)
+        interval = a.interval and intervals(centres, each, self.k, a.n_samples, bounded=False)
         return Difference(k=self.k, names=(first, second), interval=interval, **means)
 
     def to_frame(self) -> pd.DataFrame:

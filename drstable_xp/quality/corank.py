@@ -104,7 +104,11 @@ class CorankJob:
         if resources.accelerator == "cuda":
             raise ValueError("accelerator 'cuda' cannot run: it has no twin for whole rankings")
         spaces, most = [self.original, self.embedding], max(2 * place.chunk // n, 8)
-        plan, (high, low) = plan_search(spaces, [n, n], self.n_rows, resources, most)
+        tally = 8 * n * (17 if self.moments else 5)  # each thread has two waiting
+        held = 8 * n * (16 if self.moments else 3) + 2 * tally
+        plan, (high, low) = plan_search(
+            spaces, [n, n], self.n_rows, resources, most, held, 2 * tally
+        )
         ranks, edges = place.arange(0, n)[None, :], bin_edges(n)
         bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0
         moments = _Moments(n, place) if self.moments else None

@@ -159,8 +159,10 @@ def _intervals(
     variances = corank.over_every_k(n, lambda k: {name: variance(name, k) for name in moments})
     variances["lcmc"] = variances["q_nx"]
     variances["r_nx"] = variances["q_nx"] * ((n - 1) / (n - 1 - k)) ** 2
-    ends = {name: sampling.interval(curves[name], variances[name], rows, n) for name in CURVES}
-    low, high = sampling.interval(auc, aucs.var(ddof=1), rows, n)
+    ends = {
+        name: sampling.interval(curves[name], variances[name], rows, n, name) for name in CURVES
+    }
+    low, high = sampling.interval(auc, aucs.var(ddof=1), rows, n, "auc")
     return CurveInterval(
         k=place.asarray(k),
         auc=(float(low), float(high)),

@@ -123,11 +123,13 @@ def _lines(
 
 
 def intervals(
-    means: dict[str, np.ndarray], each: dict[str, Array], k: Array, n: int, top: float = 1.0
+    means: dict[str, np.ndarray], each: dict[str, Array], k: Array, n: int, bounded: bool = True
 ) -> Interval:
     """Around the means of the sampled rows' scores."""
     ends = {
-        name: sampling.interval(means[name], to_host(x).var(axis=0, ddof=1), x.shape[0], n, top)
+        name: sampling.interval(
+            means[name], to_host(x).var(axis=0, ddof=1), x.shape[0], n, name if bounded else ""
+        )
         for name, x in each.items()
     }
     return Interval(k=k, **{name: Place.of(k).asarray(x) for name, x in ends.items()})
@@ -146,7 +148,9 @@ def _by_group(pointwise: Pointwise, labels: Labels, sampled: bool) -> ByGroup:
         means[name] = place.asarray(mean := groups.mean().to_numpy())
         if sampled:
             variance = groups.var().to_numpy()
-            ends[name] = place.asarray(sampling.interval(mean, variance, counts[:, None], sizes))
+            ends[name] = place.asarray(
+                sampling.interval(mean, variance, counts[:, None], sizes, name)
+            )
     names = tuple(labels.names[code] for code in present)
     return ByGroup(
         k=pointwise.k,

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
-from drstable_xp.execution.running import in_threads, run
+from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
+from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.kernels.ranks import unit_ranks
 from drstable_xp.kernels.spaces import Space
@@ -109,9 +110,7 @@ def distance_fidelity(
     if sample is not None:  # the jackknife over query rows
         without = _measures((sums.sum(axis=0) - sums).T, (count - 1) * (n - 1), ratio)
         variance = without.var(axis=1, ddof=1) * (count - 1) ** 2
-        ends = np.clip(
-            sampling.interval(values, variance, count, n, np.inf), [0, 0, -1], [np.inf, 1, 1]
-        )
+        ends = np.clip(sampling.interval(values, variance, count, n), [0, 0, -1], [np.inf, 1, 1])
     if exact:
         spearman = _spearman(tally.rows.pop("d"), tally.rows.pop("e"), resources.threads)
         spearman_ends = spearman, spearman
@@ -170,5 +169,5 @@ def _sampled_spearman(
     d, e = (space.pairs(i, j, resources.memory // 128) for space in (high, low))
     value = _spearman(d, e)
     parts = [_spearman(d[part], e[part]) for part in spans(BATCHES * size, size)]
-    ends = sampling.interval(value, np.var(parts, ddof=1), BATCHES, np.inf)
+    ends = sampling.interval(value, np.var(parts, ddof=1), BATCHES, np.inf, "spearman")
     return value, (float(ends[0]), float(ends[1]))

@@ -9,6 +9,8 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place
 
+NOT_NEGATIVE = ("trustworthiness", "continuity", "q_nx", "neighbourhood_hit")
+
 
 def query_rows(n: int, sample: Any, rng: Any, place: Place) -> Array:
     """Drawn on the host, so that one seed gives the same rows on every device."""
@@ -18,8 +20,8 @@ def query_rows(n: int, sample: Any, rng: Any, place: Place) -> Array:
     return place.asarray(np.sort(np.random.default_rng(rng).choice(n, count, replace=False)))
 
 
-def interval(mean: Any, variance: Any, count: Any, population: Any, top: float = 1.0) -> np.ndarray:
-    """Student's interval for a finite population, low above high, and cut off at `top`.
+def interval(mean: Any, variance: Any, count: Any, population: Any, score: str = "") -> np.ndarray:
+    """Student's interval for a finite population, low above high, within the range of a `score`.
 
     `variance` is that of the sampled values, with count − 1 degrees of freedom.
     """
@@ -27,4 +29,5 @@ def interval(mean: Any, variance: Any, count: Any, population: Any, top: float =
 
     half = stdtrit(count - 1, 0.975) * np.sqrt(variance * (1 / count - 1 / population))
     half = np.where(count == population, 0.0, half)
-    return np.minimum(np.stack([mean - half, mean + half]), top)
+    lowest = np.minimum(mean, 0) if score in NOT_NEGATIVE else -np.inf
+    return np.clip(np.stack([mean - half, mean + half]), lowest, 1 if score else np.inf)

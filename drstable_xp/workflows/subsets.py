@@ -12,13 +12,13 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, to_host
-from drstable_xp.embeddings.methods import Embedder, resolve
+from drstable_xp.embeddings.methods import OURS, Embedder, resolve
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.kernels.distances import pairwise_distances
-from drstable_xp.kernels.metrics import Metric
+from drstable_xp.kernels.metrics import PORTABLE, Metric
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.pairing import row_order
 from drstable_xp.workflows import declared
@@ -88,7 +88,7 @@ def stability(
     seeds = generator.integers(2**32, size=n_subsets).tolist()
     options = {**params, "n_components": n_components}
     scoring = _scoring(metric, given.get("p"))
-    job = SubsetJob(data, square, rows, seeds, embedder, options, scoring, k, sample)
+    job = SubsetJob(data, square, place.asarray(rows), seeds, embedder, options, scoring, k, sample)
     outcomes = dict(enumerate(run(job, execution, "stability", "subsets").items))
     failed = _failures(outcomes)
     done = {number: x for number, x in outcomes.items() if number not in failed}
@@ -131,13 +131,22 @@ class SubsetJob:
 
     data: Array
     square: bool
-    rows: np.ndarray
+    rows: Array
     seeds: list[int]
     embedder: Embedder
     options: dict[str, Any]
     scoring: dict[str, Any] | None
     k: tuple[int, ...]
     sample: int | None
+    nested = True
+
+    @property
+    def needs_host(self) -> bool:
+        """Only our own methods are known to take a worker's GPU arrays."""
+        on_host = (
+            self.scoring is not None and Metric.parse(self.scoring["metric"]).name not in PORTABLE
+        )
+        return on_host or self.embedder.name not in OURS
 
     @property
     def place(self) -> Place:
@@ -153,11 +162,11 @@ class SubsetJob:
         def work(block: slice) -> Tally:
             return Tally(items=[self._outcome(block.start, execution)])
 
-        return Plan(1, (), 1, nested=True), work
+        return Plan(1, (), 1), work
 
     def _outcome(self, number: int, execution: Execution) -> dict[str, Array] | Exception:
         place, seed = self.place, self.seeds[number]
-        rows = place.asarray(self.rows[number])
+        rows = self.rows[number, :]
         X = self.data[rows] if is_sparse(self.data) else place.xp.take(self.data, rows, axis=0)
         if self.square:
             X = X[:, rows] if is_sparse(X) else place.xp.take(X, rows, axis=1)

@@ -22,7 +22,7 @@ def test_rs_coranking(xp, name):
     assert found.auc == pytest.approx(case["auc"], abs=1e-12)
 
 
-@given(st.data(), st.integers(3, 40), st.sampled_from([None, 40_000]))
+@given(st.data(), st.integers(3, 40), st.sampled_from([None, 60_000]))
 def test_every_k_equals_evaluate_and_brute_force(xp, draws, n, limit):
     X, Y = draws.draw(data.tables(n)), draws.draw(data.tables(n))
     found = dx.coranking(xp(X), xp(Y), execution=dx.Execution(memory_limit=limit))

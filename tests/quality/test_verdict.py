@@ -102,6 +102,11 @@ def test_compare_with_a_metric_for_one_embedding_and_bad_arguments():
         dx.compare(X, {"a": Y}, rank_by="neighbourhood_hit")
 
 
+def test_a_methods_result_stands_for_its_embedding(xp):
+    found = dx.pca(xp(X))
+    assert dx.trustworthiness(xp(X), found) == dx.trustworthiness(xp(X), found.embedding)
+
+
 IDS = [f"s{i}" for i in range(120)]
 
 

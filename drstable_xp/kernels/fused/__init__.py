@@ -41,12 +41,15 @@ def mismatch(name: str, space: Space) -> str | None:
     return None
 
 
-def choose(accelerator: str, spaces: list[Space], n_rows: int) -> list[type[Searcher]]:
-    """A searcher for each space. A twin asked for by name serves at least one, or this raises."""
+def choose(accelerator: str, spaces: list[Space], rows: float) -> list[type[Searcher]]:
+    """A searcher for each space. A twin asked for by name serves at least one, or this raises.
+
+    `rows` is the work to be done, in searches of one narrow row for a few neighbours.
+    """
     name = accelerator
     if accelerator == "auto":
         name = "numba"  # the CUDA twin has not passed its tests on a GPU, so it is taken by name
-        work = n_rows * spaces[0].n * (1 + max(space.width for space in spaces) / 200)
+        work = rows * spaces[0].n
         if work < (WORTH_USING if f"{__name__}.{name}" in sys.modules else WORTH_LOADING):
             name = "off"
     if name == "off":

@@ -1,0 +1,73 @@
+"""Work on items in threads, in order, with BLAS held to one thread in each."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cores: bool) -> Any:
+    """Yield results in order. With `own_cores`, BLAS starts no threads beside ours."""
+    if not own_cores:
+        yield from _in_threads(work, items, threads)
+        return
+    blas = _blas_libraries(len(sys.modules))
+
+    def limited(item: T) -> R:
+        with _one_thread(blas):  # some libraries' limits hold for one thread only
+            return work(item)
+
+    with _one_thread(blas):
+        yield from _in_threads(limited, items, threads)
+
+
+@functools.lru_cache(maxsize=1)
+def _blas_libraries(imported: int) -> Any:
+    """Finding them takes milliseconds, and only an import can load another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limit_lock = threading.Lock()
+
+
+@contextmanager
+def _one_thread(blas: Any) -> Iterator[None]:
+    """Leaves alone a limit that an overlapping run has set, or it would restore that limit."""
+    stack = ExitStack()
+    with _limit_lock:
+        if any(library.num_threads > 1 for library in blas.lib_controllers):
+            stack.enter_context(blas.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            stack.close()
+
+
+def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Few items are queued, so an error or Ctrl-C ends the run soon."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="drstable_xp")
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) >= 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

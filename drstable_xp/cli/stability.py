@@ -1,6 +1,7 @@
 """`drstable-xp stability`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ from drstable_xp.cli.printing import plain, print_json, print_table
 from drstable_xp.cli.reading import Reading
 from drstable_xp.cli.running import Running
 from drstable_xp.cli.scoring import AsJson, Scoring
+from drstable_xp.embeddings.methods import resolve
 
 if TYPE_CHECKING:
     from drstable_xp.io import Table
@@ -62,10 +64,14 @@ def stability(
     names = [name for text in covariates or () for name in text.split(",")]
     files = [data, covariates_file] if covariates_file else [data]
     table, *others = reading.read(files, wanted=names, dropped=names, covariates=covariates_file)
+    arguments = embedding.arguments(table)
+    method: Any = embedding.method
+    if "method" in arguments:  # the method's own argument of that name, as lle has
+        method = partial(resolve(method), method=arguments.pop("method"))
     with quiet_stdout():
         found = dx.stability(
             running.place(embedding.values(table)),
-            embedding.method,
+            method,
             n_subsets=subsets,
             size=size,
             threshold=thresholds,
@@ -74,7 +80,7 @@ def stability(
             k=sizes,
             sample=sample,
             execution=running.execution(),
-            **embedding.arguments(table),
+            **arguments,
         )
     keys = ("threshold", "n_stable", "stability", "median_correlation", "k")
     body = {"subsets": len(found.subsets)} | {key: getattr(found, key) for key in keys}
@@ -118,4 +124,4 @@ def _print_tables(body: dict[str, Any]) -> None:
     if body["k"]:
         typer.echo(f"\nMean scores of the {body['subsets']} subsets")
         headings = ["k", "trustworthiness", "continuity"]
-        print_table(headings, list(zip(*(body[key] for key in headings), strict=True)))
+        print_table(headings, sorted(set(zip(*(body[key] for key in headings), strict=True))))

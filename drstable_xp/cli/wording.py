@@ -12,9 +12,9 @@ _FLAGS = {
 _PLAIN = "accelerator|convention|method|metric|sample|size|threads|threshold"
 _ALONE = r"(?<![\w'\"./\\=-])(?:{})(?![\w'\"/\\:-]|\.\w)"  # not part of a name from a file
 _RULES = [
-    (r"(?:\w+\.)?(\w+?)(?:\.__init__)?\(\) got an unexpected keyword argument '(\w+)'.*",
+    (r"^(\w+)(?:\.__init__)?\(\) got an unexpected keyword argument '(\w+)'.*",
      r"\1 does not take \2"),
-    (r"give a callable, an estimator, or one of", "choose from"),
+    (r"give a callable(?:, an estimator,)? or one of", "choose from"),
     (rf"\b({_PLAIN}|embedding_metric)=[\"'](\w+)[\"']", r"--\1 \2"),
     (r"--embedding_metric", "--embedding-metric"),
     (r'weights="fidelity"(.*)original=', r"--weights fidelity\1--original"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
+from drstable_xp.io.names import with_tidy_names
 from drstable_xp.io.options import ReadOptions, Source
 from drstable_xp.io.table import Table
 
@@ -45,7 +46,7 @@ def read_table(file: str | os.PathLike[str], options: ReadOptions | None = None)
     module, function = _READERS[path.suffix.lower()]
     reader = getattr(import_module(f"{__package__}.{module}"), function)
     try:
-        return reader(source)
+        return with_tidy_names(reader(source))
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error
     except (BadZipFile, EOFError, LookupError, OSError, ParseError, zlib.error) as error:

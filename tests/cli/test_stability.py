@@ -42,6 +42,12 @@ def test_settings_reach_the_library(stability):
     }
 
 
+def test_a_parameter_called_method(stability):
+    pytest.importorskip("sklearn")
+    found = stability("x.csv --method lle --param method=modified")
+    assert found["median_correlation"] != stability("x.csv --method lle")["median_correlation"]
+
+
 def test_table(stability, run):
     lines = run("stability x.csv --subsets 3").stdout.splitlines()
     assert lines[1].split()[:2] == ["1", "1.0000"]

@@ -10,6 +10,7 @@ from drstable_xp.cli.consensus import consensus
 from drstable_xp.cli.demo import demo
 from drstable_xp.cli.embed import embed
 from drstable_xp.cli.info import info
+from drstable_xp.cli.report import report
 from drstable_xp.cli.score import score
 from drstable_xp.cli.stability import stability
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (score, embed, stability, consensus, demo, info, bench):
+for function in (score, report, embed, stability, consensus, demo, info, bench):
     app.command()(command(function))
 
 

@@ -1,0 +1,12 @@
+"""Matplotlib pictures of results. Each function draws on `ax`, or new axes, and returns them."""
+
+from drstable_xp.backend import require
+
+require("matplotlib", extra="plot")
+
+from drstable_xp.plot.components import spectrum, stability  # noqa: E402
+from drstable_xp.plot.curves import r_nx, scores  # noqa: E402
+from drstable_xp.plot.pairs import coranking, shepard  # noqa: E402
+from drstable_xp.plot.points import pointwise  # noqa: E402
+
+__all__ = ["coranking", "pointwise", "r_nx", "scores", "shepard", "spectrum", "stability"]

@@ -1,0 +1,66 @@
+"""Plots over the components of an embedding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from drstable_xp.backend import to_host
+from drstable_xp.embeddings.base import Embedding
+from drstable_xp.plot import style
+from drstable_xp.workflows.agreement import Stability
+
+
+def spectrum(results: Embedding | Mapping[Any, Embedding], *, ax: Axes | None = None) -> Axes:
+    """Each component's eigenvalue, for one embedding or a mapping of names to embeddings."""
+    pairs = style.named(results, Embedding, "embed or an embedding method")
+    for _, result in pairs:
+        if result.eigenvalues is None:
+            raise ValueError(f"an embedding by {result.method} has no eigenvalues")
+    ax, entries = style.axes(ax), []
+    for number, (name, result) in enumerate(pairs):
+        values, marker = to_host(result.eigenvalues), style.MARKERS[number % len(style.MARKERS)]
+        (drawn,) = ax.plot(np.arange(values.size) + 1, values, marker=marker, **style.line(number))
+        entries.append((drawn, name))
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    ax.grid(alpha=0.25)
+    _over_components(ax, "Eigenvalue")
+    style.legend(ax, entries)
+    return ax
+
+
+def stability(results: Stability | Mapping[Any, Stability], *, ax: Axes | None = None) -> Axes:
+    """A bar for each component's stability, and a dot for each pair of subsets' correlation.
+
+    Several results, or several thresholds, stand side by side.
+    """
+    series = [
+        (f"{name}, " * bool(name) + f"share of pairs above {threshold:g}", threshold, shares, x)
+        for name, x in style.named(results, Stability, "stability or estimate_stability")
+        for threshold, shares in zip(
+            np.atleast_1d(x.threshold), np.atleast_2d(to_host(x.stability)), strict=True
+        )
+    ]
+    ax, width = style.axes(ax), 0.8 / len(series)
+    entries: list[tuple[Any, str]] = []
+    for number, (label, threshold, shares, result) in enumerate(series):
+        x = np.arange(shares.size) + 0.6 + (number + 0.5) * width
+        colour, hatch = style.line(number)["color"], ("", "//", "xx", "\\\\")[number % 4]
+        bars = ax.bar(x, shares, 0.9 * width, fc=(colour, 0.35), ec=colour, hatch=hatch)
+        found = to_host(result.abs_correlation)
+        spread = x + np.linspace(-0.3, 0.3, len(found))[:, None] * width
+        dots = ax.scatter(spread, found, 5, "black", linewidths=0, zorder=3, clip_on=False)
+        limit = ax.hlines([threshold] * x.size, x - width / 2, x + width / 2, style.GREY, "dotted")
+        entries.append((bars, label))
+    ax.set_ylim(0, 1.03)
+    _over_components(ax, "Stability and absolute correlation")
+    entries += [(dots, "correlation of one pair"), (limit, "threshold")]
+    style.legend(ax, entries, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
+
+
+def _over_components(ax: Axes, label: str) -> None:
+    ax.set(xlabel="Component", ylabel=label)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -1,0 +1,86 @@
+"""Scores over the neighbourhood size."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from drstable_xp.backend import to_host
+from drstable_xp.plot import style
+from drstable_xp.quality.curves import Coranking
+from drstable_xp.quality.scores import Evaluation
+
+Scored = Evaluation | Coranking
+MOST_POINTS = 400
+MOST_MARKERS = 12
+
+
+def scores(
+    results: Scored | Mapping[Any, Scored],
+    *,
+    measure: str = "trustworthiness",
+    ax: Axes | None = None,
+) -> Axes:
+    """One measure over k, with its chance level and, for sampled results, 95% intervals.
+
+    Takes a result of `evaluate`, `coranking` or `compare`, or a mapping of names to results.
+    """
+    return _draw(style.named(results, Scored, "evaluate, coranking or compare"), measure, ax)
+
+
+def r_nx(results: Coranking | Mapping[Any, Coranking], *, ax: Axes | None = None) -> Axes:
+    """R_NX over every k, from `coranking`. The legend gives the area under each curve."""
+    pairs = style.named(results, Coranking, "coranking")
+    return _draw([(f"{name} (AUC {x.auc:z.3f})".lstrip(), x) for name, x in pairs], "r_nx", ax)
+
+
+def _draw(pairs: list[tuple[str, Any]], measure: str, ax: Axes | None) -> Axes:
+    titles = [style.title(result, measure) for _, result in pairs]
+    ax, entries, chances, sizes = style.axes(ax), [], {}, set()
+    for number, (name, result) in enumerate(pairs):
+        k = to_host(result.k)
+        shown, look = _thinned(k), style.line(number)
+        k, few = k[shown], shown.size <= MOST_MARKERS
+        marker = style.MARKERS[number % len(style.MARKERS)] if few else ""
+        (drawn,) = ax.plot(k, to_host(getattr(result, measure))[shown], marker=marker, **look)
+        entries.append((drawn, name))
+        if result.interval:
+            low, high = to_host(getattr(result.interval, measure))[:, shown]
+            if few:
+                ax.vlines(k, low, high, color=look["color"])
+            else:
+                ax.fill_between(k, low, high, color=look["color"], alpha=0.2, linewidth=0)
+        if (chance := _chance(result, measure)) is not None:
+            chances[k.tobytes(), chance[shown].tobytes()] = k, chance[shown]
+        sizes.update(k.tolist())
+    dotted = [
+        ax.plot(k, chance, color=style.GREY, linestyle=":", marker="_" if k.size == 1 else "")[0]
+        for k, chance in chances.values()
+    ]
+    ax.set(xscale="log", xlabel="Neighbourhood size k", ylabel=titles[0])
+    style.count_ticks(ax.xaxis, min(sizes), max(sizes))
+    if len(sizes) <= MOST_MARKERS // 2 or max(sizes) < 3 * min(sizes):
+        ax.set_xticks(sorted(sizes)[:: 1 + (len(sizes) - 1) // 6])
+        ax.xaxis.set_minor_locator(ticker.NullLocator())
+    ax.grid(alpha=0.25)
+    style.legend(ax, entries + [(drawn, "chance") for drawn in dotted[:1]])
+    return ax
+
+
+def _thinned(k: np.ndarray) -> np.ndarray:
+    """Positions in order of k, evenly spread on a logarithmic axis if there are many."""
+    order = np.argsort(k, stable=True)
+    if k.size <= MOST_POINTS:
+        return order
+    wanted = np.rint(np.geomspace(k.min(), k.max(), MOST_POINTS))
+    return order[np.unique(np.searchsorted(k[order], wanted))]
+
+
+def _chance(result: Scored, measure: str) -> np.ndarray | None:
+    if measure in ("trustworthiness", "continuity"):
+        return to_host(result.chance)
+    if measure == "q_nx":
+        return to_host(result.k) / (result.n_samples - 1)
+    return np.zeros(result.k.shape) if measure in ("r_nx", "lcmc", "b_nx") else None

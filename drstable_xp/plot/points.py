@@ -1,0 +1,90 @@
+"""The embedding itself, coloured by each point's score."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, Normalize
+
+from drstable_xp import inputs
+from drstable_xp.backend import is_sparse, to_host
+from drstable_xp.embeddings.base import Embedding
+from drstable_xp.plot import style
+from drstable_xp.quality.scores import Evaluation
+
+MOST_DOTS = 20_000
+CELLS = 160
+UNSCORED = "#d9d9d9"
+
+
+def pointwise(
+    result: Evaluation,
+    embedding: Any,
+    *,
+    measure: str = "trustworthiness",
+    k: int | None = None,
+    limits: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The first two components, coloured by each point's score at `k`; darker is worse.
+
+    `embedding` holds the coordinates that `result` scored, in the order of the original's rows.
+    `k` is by default the smallest scored, and the colours' `limits` leave out the worst 1%.
+    Above 20,000 points a cell shows their mean. Rows that were not sampled are grey.
+    A single component is drawn against the score.
+    """
+    style.expect(result, Evaluation, "evaluate, or one entry of compare")
+    title, sizes = style.title(result, measure), to_host(result.k).tolist()
+    k = min(sizes) if k is None else k
+    if k not in sizes:
+        raise ValueError(f"k must be one of the sizes that were scored, {sizes}, not {k!r}")
+    points, width = _coordinates(embedding, result.n_samples)
+    values = to_host(getattr(result.pointwise, measure))[:, sizes.index(k)]
+    scored, label = points[to_host(result.pointwise.rows)], f"{title} at k = {k}"
+    low, high = limits or (min(np.quantile(values, 0.01), 0.99), 1.0)
+    ax, look = style.axes(ax), {"cmap": style.SHADES, "norm": Normalize(low, high)}
+    if width == 1:
+        scored = np.column_stack([scored, values])
+        ax.set(xlabel="Component 1", ylabel=label)
+    else:
+        if len(scored) < len(points):
+            _draw(ax, points, np.zeros(len(points)), True, cmap=ListedColormap([UNSCORED]))
+        more = f" of {width}" * (width > 2)
+        ax.set(xlabel=f"Component 1{more}", ylabel=f"Component 2{more}")
+    drawn = _draw(ax, scored, values, width > 1, **look)
+    if width > 1:
+        ax.set_aspect("equal", adjustable="datalim")
+    ax.locator_params(nbins=5)
+    label += ", cell mean" * (len(scored) > MOST_DOTS)
+    ax.figure.colorbar(drawn, ax=ax, label=label, extend="min" if values.min() < low else "neither")
+    return ax
+
+
+def _coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
+    """At most two columns on the host, and how many there were."""
+    given = embedding.embedding if isinstance(embedding, Embedding) else embedding
+    points = inputs.as_features(inputs.as_array(given, "embedding"), "embedding")
+    rows, width = points.shape
+    if rows != n:
+        raise ValueError(f"embedding has {rows} rows, but the result is of {n} samples")
+    points = points[:, : min(width, 2)]
+    return to_host(points.toarray() if is_sparse(points) else points).astype(np.float64), width
+
+
+def _draw(ax: Axes, points: np.ndarray, values: np.ndarray, square: bool, **look: Any) -> Any:
+    if len(points) <= MOST_DOTS:
+        order = np.argsort(-values, stable=True)
+        size = float(np.clip(12_000 / len(points), 1.5, 30))
+        x, y = points[order].T
+        return ax.scatter(x, y, size, values[order], linewidths=0, rasterized=True, **look)
+    corner, spans = points.min(axis=0), np.ptp(points, axis=0)
+    step = np.full(2, spans.max()) if square else spans
+    step = np.where(step > 0, step, 1.0) / CELLS
+    cells = np.minimum((points - corner) / step, CELLS - 1).astype(np.int64)
+    shape = cells.max(axis=0) + 1
+    flat, size = np.ravel_multi_index(tuple(cells.T), shape), shape.prod()
+    counts = np.ma.masked_equal(np.bincount(flat, minlength=size), 0)
+    means = (np.bincount(flat, values, size) / counts).reshape(shape)
+    x, y = (corner[c] + step[c] * np.arange(shape[c] + 1) for c in range(2))
+    ax.use_sticky_edges = False
+    return ax.pcolormesh(x, y, means.T, rasterized=True, **look)

@@ -1,0 +1,93 @@
+"""What the plots share: colours, axes, and names that stay text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import ListedColormap
+
+from drstable_xp.quality.scores import MEASURES
+
+# Okabe and Ito's palette, without the yellow that is faint on white.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
+MARKERS = "os^Dv"
+GREY = "#666666"
+SHADES = ListedColormap(colormaps["viridis"](np.linspace(0, 0.92, 256)))
+LONGEST_NAME = 40
+_TITLES = {
+    **{name: name.replace("_", " ").capitalize() for name in MEASURES},
+    **{name: name.upper() for name in ("q_nx", "r_nx", "b_nx", "lcmc")},
+    "mrre_false": "MRRE, false neighbours",
+    "mrre_missing": "MRRE, missing neighbours",
+}
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def line(number: int) -> dict[str, Any]:
+    """A look that tells one line from the others without its colour too."""
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+
+
+def expect(result: Any, kind: Any, source: str) -> None:
+    if not isinstance(result, kind):
+        raise TypeError(f"this plot takes a result of {source}, not {type(result).__name__}")
+
+
+def named(results: Any, kind: Any, source: str) -> list[tuple[str, Any]]:
+    """Names and results, from a mapping or from one result, whose name is empty."""
+    pairs = list(results.items()) if isinstance(results, Mapping) else [("", results)]
+    if not pairs:
+        raise ValueError("there are no results to plot")
+    for _, result in pairs:
+        expect(result, kind, source)
+    return [(_printable(str(name)), result) for name, result in pairs]
+
+
+def _printable(name: str) -> str:
+    name, half = "".join(c if c.isprintable() else " " for c in name), LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def title(result: Any, measure: str) -> str:
+    """What to call a measure, which the result must have."""
+    known = [name for name in _TITLES if getattr(result, name, None) is not None]
+    if measure not in known:
+        raise ValueError(f"measure must be one of {', '.join(known)}, not {measure!r}")
+    return _TITLES[measure]
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **settings: Any) -> None:
+    """Labels are set afterwards, since Matplotlib hides `_name` and typesets `$name$`."""
+    if entries := [(handle, label) for handle, label in entries if label]:
+        handles, labels = zip(*entries, strict=True)
+        box = ax.legend(
+            handles, ["-"] * len(labels), fontsize="small", edgecolor="none", **settings
+        )
+        for text, label in zip(box.get_texts(), labels, strict=True):
+            text.set(text=label, parse_math=False, usetex=False)
+
+
+def count_ticks(axis: Axis, low: float, high: float) -> None:
+    """Plain whole numbers on a logarithmic axis."""
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high <= 300 * low else (1,)))
+    axis.set_major_formatter(ticker.FuncFormatter(short_number))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def short_number(value: float, _: object = None) -> str:
+    for size, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if value >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"

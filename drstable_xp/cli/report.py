@@ -100,7 +100,8 @@ def reporting(
 
     if not output.lower().endswith((".html", ".htm")):
         raise ValueError(f"{output}: a report's name ends in .html")
-    paths = [Path(name) for file in files for name in (file, file.rpartition(":")[0] or file)]
+    names = [name for file in files for name in (file, file.rpartition(":")[0] or file)]
+    paths = [name for name in names if Path(name).exists()]
     raised: list[str] = []
 
     def note(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -113,7 +114,7 @@ def reporting(
         draft.write_text(render(findings, raised), encoding="utf-8", errors="replace")
         return findings.comparison
 
-    with writing(output, inputs=filter(Path.exists, paths)) as draft, warnings.catch_warnings():
+    with writing(output, inputs=paths) as draft, warnings.catch_warnings():
         warnings.showwarning = note
         warnings.simplefilter("always", UserWarning)
         yield write

@@ -26,6 +26,7 @@ def scores(
     """One measure over k, with its chance level and, for sampled results, 95% intervals.
 
     Takes a result of `evaluate`, `coranking` or `compare`, or a mapping of names to results.
+    The T and C of `coranking` stop at N/2, since their fall beyond it would flatten the rest.
     """
     return _draw(style.named(results, Scored, "evaluate, coranking or compare"), measure, ax)
 
@@ -33,7 +34,11 @@ def scores(
 def r_nx(results: Coranking | Mapping[Any, Coranking], *, ax: Axes | None = None) -> Axes:
     """R_NX over every k, from `coranking`. The legend gives the area under each curve."""
     pairs = style.named(results, Coranking, "coranking")
-    return _draw([(f"{name} (AUC {x.auc:z.3f})".lstrip(), x) for name, x in pairs], "r_nx", ax)
+    ax = _draw(
+        [(f"{name}, " * bool(name) + f"AUC {x.auc:z.3f}", x) for name, x in pairs], "r_nx", ax
+    )
+    ax.set_ylim(top=1.02)
+    return ax
 
 
 def _draw(pairs: list[tuple[str, Any]], measure: str, ax: Axes | None) -> Axes:
@@ -41,6 +46,8 @@ def _draw(pairs: list[tuple[str, Any]], measure: str, ax: Axes | None) -> Axes:
     ax, entries, chances, sizes = style.axes(ax), [], {}, set()
     for number, (name, result) in enumerate(pairs):
         k = to_host(result.k)
+        if isinstance(result, Coranking) and measure in ("trustworthiness", "continuity"):
+            k = k[: (result.n_samples - 1) // 2]
         shown, look = _thinned(k), style.line(number)
         k, few = k[shown], shown.size <= MOST_MARKERS
         marker = style.MARKERS[number % len(style.MARKERS)] if few else ""

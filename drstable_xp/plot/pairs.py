@@ -22,8 +22,8 @@ def coranking(result: Coranking, *, ax: Axes | None = None) -> Axes:
     ax, counts, edges = style.axes(ax), to_host(result.matrix), to_host(result.bin_edges)
     shares = np.diff(edges) / (result.n_samples - 1)
     ratios = counts / (counts.sum() * np.outer(shares, shares))
-    _cells(ax, edges, edges, ratios, "Pairs, as a multiple of chance")
-    ax.plot(edges[[0, -1]], edges[[0, -1]], color=style.GREY, linewidth=0.8, linestyle=":")
+    _cells(ax, edges, edges, ratios, 0.1, "Pairs, as a multiple of chance")
+    ax.plot(edges[[0, -1]], edges[[0, -1]], ":", color="white", gapcolor="black", linewidth=0.8)
     ax.set(xscale="log", yscale="log", xlim=edges[[0, -1]], ylim=edges[[0, -1]])
     ax.set(xlabel="Rank in the original", ylabel="Rank in the embedding")
     for axis in ax.xaxis, ax.yaxis:
@@ -35,19 +35,24 @@ def shepard(result: Fidelity, *, ax: Axes | None = None) -> Axes:
     """Embedded against original distances, from `distance_fidelity`."""
     style.expect(result, Fidelity, "distance_fidelity")
     ax, counts = style.axes(ax), to_host(result.shepard_counts)
-    _cells(ax, to_host(result.original_edges), to_host(result.embedding_edges), counts, "Pairs")
+    x, y = to_host(result.original_edges), to_host(result.embedding_edges)
+    _cells(ax, x, y, counts, counts.max() / 1000, "Pairs")
     ax.set(xlabel="Distance in the original", ylabel="Distance in the embedding")
     ax.locator_params(nbins=5)
     return ax
 
 
-def _cells(ax: Axes, x: Any, y: Any, values: np.ndarray, label: str) -> None:
-    """`values[a, b]` at bin a of x and b of y, darker for more, and blank for none."""
-    low = values[values > 0].min()
+def _cells(ax: Axes, x: Any, y: Any, values: np.ndarray, floor: float, label: str) -> None:
+    """`values[a, b]` at bin a of x and b of y, darker for more, and blank for none.
+
+    Values under `floor` share the lightest shade.
+    """
+    least = values[values > 0].min()
+    low, extend = (floor, "min") if least < floor else (least, "neither")
     norm = LogNorm(low, max(values.max(), 10 * low))
     shown = np.ma.masked_equal(values.T, 0)
     mesh = ax.pcolormesh(x, y, shown, norm=norm, cmap=style.SHADES.reversed(), rasterized=True)
     bar = ax.figure.colorbar(
-        mesh, ax=ax, label=label, format=ticker.FuncFormatter(style.short_number)
+        mesh, ax=ax, label=label, extend=extend, format=ticker.FuncFormatter(style.short_number)
     )
     bar.minorticks_off()

@@ -45,7 +45,7 @@ def details(findings: Findings, name: str) -> dict[str, str]:
                 findings.comparison[name],
                 study.embeddings[name],
                 measure=measure,
-                limits=_shared_limits(findings),
+                limits=_shared_limits(findings, measure),
             )
     if name in findings.curves:
         caption = "Co-ranking matrix: pairs brought together lie below the diagonal"
@@ -56,10 +56,10 @@ def details(findings: Findings, name: str) -> dict[str, str]:
     return pictures
 
 
-def _shared_limits(findings: Findings) -> tuple[float, float]:
-    """One colour scale for every map, so that they can be compared."""
+def _shared_limits(findings: Findings, measure: str) -> tuple[float, float]:
+    """One colour scale for every map of a measure, so that they can be compared."""
     results = findings.comparison.values()
-    values = [to_host(getattr(x.pointwise, name))[:, 0] for x in results for name in MAPPED]
+    values = [to_host(getattr(x.pointwise, measure))[:, 0] for x in results]
     return min(float(np.quantile(values, 0.01)), 0.99), 1.0
 
 

@@ -14,6 +14,7 @@ from drstable_xp.quality.fidelity import Fidelity
 
 MOST_ROWS_IN_FULL = 3000
 SAMPLED_PAIRS = 20_000_000
+FEWEST_SAMPLED_ROWS, MOST_SAMPLED_ROWS = 200, 500
 EIGENVALUES = 10
 
 
@@ -69,7 +70,7 @@ def examine(study: Study, execution: dx.Execution) -> Findings:
     )
     rows = study.sample
     if n > MOST_ROWS_IN_FULL:
-        rows = min(rows or n, 1000, max(SAMPLED_PAIRS // n, 200))
+        rows = min(rows or n, MOST_SAMPLED_ROWS, max(SAMPLED_PAIRS // n, FEWEST_SAMPLED_ROWS))
     if execution.accelerator == "cuda":  # its kernel finds neighbours, not whole rows of ranks
         execution = replace(execution, accelerator="auto")
 

@@ -10,15 +10,14 @@ from typing import Any
 
 import drstable_xp as dx
 from benchmarks.rows import Row, Size, Target, differs, slower
+from drstable_xp.cli.running import LOOPBACK
 
 
 @cache
 def client(workers: int) -> Any:
     from distributed import Client
 
-    started = Client(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
+    started = Client(n_workers=workers, threads_per_worker=1, **LOOPBACK)
     Finalize(None, started.close, exitpriority=100)  # a child process runs no atexit hooks
     return started
 

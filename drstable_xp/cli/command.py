@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     """Prepare `function` for Typer.
 
     A parameter annotated with a dataclass stands for that class's fields, each a flag, and
-    receives them as one instance.
+    receives them as one instance. Its `close`, if it has one, is called at the end.
     """
     parameters: list[inspect.Parameter] = []
     groups: dict[str, Any] = {}
@@ -34,13 +35,15 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             parameters.append(parameter)
 
     def run(**arguments: Any) -> None:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as opened:
             warnings.showwarning = lambda message, *_, **__: say(
                 f"warning: {in_shell_terms(message)}"
             )
             try:
                 for name, group in groups.items():
                     arguments[name] = group(*[arguments.pop(f.name) for f in fields(group)])
+                    if hasattr(group, "close"):
+                        opened.callback(arguments[name].close)
                 function(**arguments)
             except (typer.Exit, typer.Abort, BrokenPipeError):
                 raise

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from drstable_xp.cli.standardizing import Standardize, standardized
-from drstable_xp.embeddings.methods import BORROWED, OURS, resolve
+from drstable_xp.embeddings.borrowed import BORROWED
+from drstable_xp.embeddings.methods import OURS, resolve
 
 if TYPE_CHECKING:
     from drstable_xp.io import Table

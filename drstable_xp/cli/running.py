@@ -1,12 +1,24 @@
 """The flags that say where and how to compute."""
 
-from dataclasses import dataclass
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Annotated, Any
 
+import numpy as np
 from typer import Option
 
 import drstable_xp as dx
+from drstable_xp.backend import on_device, require
+
+# With no address for its dashboard, a scheduler would serve its status pages on every interface.
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
 
 
 class Device(StrEnum):
@@ -28,20 +40,54 @@ class Running:
         str, Option(metavar="NAME", help="auto, off, or the name of an accelerator.")
     ] = "auto"
 
+    workers: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Start N Dask workers here; with cuda, one for each GPU."),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Join a Dask cluster that you trust.")
+    ] = None
+
     def __post_init__(self) -> None:
         """Refuse bad settings and a missing GPU before any file is read."""
-        import numpy as np
+        if self.workers and self.scheduler:
+            raise ValueError("give --workers or --scheduler, not both")
+        self._local()
+        on_device(np.zeros(1), self.device.value)
 
-        self.execution()
-        self.place(np.zeros(1))
-
-    def execution(self) -> "dx.Execution":
+    def _local(self) -> dx.Execution:
         return dx.Execution(
             memory_limit=self.memory_limit, threads=self.threads, accelerator=self.accelerator
         )
 
+    def execution(self) -> dx.Execution:
+        return replace(self._local(), client=self._client)
+
     def place(self, values: Any) -> Any:
         """`values` on the chosen device."""
-        from drstable_xp.backend import on_device
-
         return on_device(values, self.device.value)
+
+    @cached_property
+    def _client(self) -> Any:
+        """Started when first needed, and stopped by `close`."""
+        if not (self.workers or self.scheduler):
+            return None
+        distributed = require("distributed", extra="dask")
+        target = self.scheduler or self._opened.enter_context(self._cluster(distributed))
+        return self._opened.enter_context(distributed.Client(target, set_as_default=False))
+
+    def _cluster(self, distributed: Any) -> Any:
+        import joblib
+
+        settings = {"n_workers": self.workers, "silence_logs": logging.CRITICAL, **LOOPBACK}
+        if self.device is Device.cuda:
+            return require("dask_cuda", extra="dask-cuda").LocalCUDACluster(**settings)
+        threads = self.threads or max(joblib.cpu_count() // (self.workers or 1), 1)
+        return distributed.LocalCluster(threads_per_worker=threads, **settings)
+
+    @cached_property
+    def _opened(self) -> ExitStack:
+        return ExitStack()
+
+    def close(self) -> None:
+        self._opened.close()

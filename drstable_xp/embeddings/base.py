@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space, make_space
+from drstable_xp.kernels.spaces import Space
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:

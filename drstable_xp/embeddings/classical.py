@@ -16,8 +16,9 @@ from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.kernels.filters import quick_tiles
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.spaces import Features, Precomputed, Space, make_space
+from drstable_xp.kernels.spaces import Features, Precomputed, Space
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -15,8 +15,9 @@ from drstable_xp.embeddings.neighbours import NeighbourJob
 from drstable_xp.execution.running import progress_bar, run
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.threads import in_threads
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space, make_space
+from drstable_xp.kernels.spaces import Space
 
 PERPLEXITIES = (4, 16, 48)
 NEIGHBOURS = 96

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device, spans
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.kernels.search import Searcher
-from drstable_xp.kernels.spaces import Space, make_space
+from drstable_xp.kernels.spaces import Space
 from drstable_xp.results import Result, long_frame
 
 if TYPE_CHECKING:

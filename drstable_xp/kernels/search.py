@@ -13,8 +13,8 @@ from drstable_xp.kernels.counting import RankCounter
 from drstable_xp.kernels.filters import Filter, ProductFilter, make_filter
 from drstable_xp.kernels.nearest import Nearest
 from drstable_xp.kernels.ordering import along_rows, rank_order
-from drstable_xp.kernels.spaces import Features, Space, SparseFeatures
-from drstable_xp.kernels.sparse import SparseFilter
+from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.kernels.sparse import SparseFeatures, SparseFilter
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,10 @@ from drstable_xp.backend import (
     Place,
     dense_rows,
     is_sparse,
-    ordered_sum,
-    packed_rows,
     spans,
-    sqrt,
 )
-from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, PORTABLE, RESCALED, Metric
-from drstable_xp.kernels.scaling import row_units, scales
+from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, RESCALED, Metric
+from drstable_xp.kernels.scaling import row_units
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,67 +138,6 @@ class Features(Space):
 
 
 @dataclass(frozen=True, eq=False)
-class SparseFeatures(Features):
-    """CSR rows under a Euclidean metric that needs no centring.
-
-    Columns that are zero in both rows add nothing, so the distances have the dense form's bits.
-    """
-
-    @cached_property
-    def row_size(self) -> int:
-        xp = self.place.xp
-        return min(2 * int(xp.max(xp.diff(self.data.indptr))) + 1, self.width)
-
-    def sparse_points(self, rows: slice | Array) -> Any:
-        """What `points` gives, as a CSR matrix."""
-        xp, block = self.place.xp, self.data[rows].astype(np.float64, copy=False)
-        if self.units is None and self.scale == 1:
-            return block
-        if isinstance(rows, slice):  # which may share the caller's values
-            block = block.copy()
-        if self.units is None:
-            block.data *= self.scale
-            return block
-        if self.place.is_numpy:
-            units = xp.repeat(self.units[rows].T, xp.diff(block.indptr), axis=1)
-        else:
-            owners = xp.searchsorted(block.indptr[1:], xp.arange(block.nnz), side="right")
-            units = self.units[rows][owners].T
-        block.data = block.data * units[0] / units[2]
-        return block
-
-    def pairs(self, i: Array, j: Array, entries: int) -> Array:
-        """On the host the parts are cut by stored values, so one long row slows no other."""
-        if not self.place.is_numpy or i.shape[0] == 0:
-            return super().pairs(i, j, entries)
-        starts = self.data.indptr
-        stored = np.cumsum(starts[i + 1] - starts[i] + (starts[j + 1] - starts[j]) + 4)
-        cuts = np.flatnonzero(np.diff(stored // max(min(entries, self.place.chunk), 1))) + 1
-        parts = zip(np.split(i, cuts), np.split(j, cuts), strict=True)
-        return np.concatenate([self._paired(*part) for part in parts])
-
-    def _paired(self, i: Array, j: Array) -> Array:
-        gaps = self.sparse_points(i) - self.sparse_points(j)
-        if self.place.is_numpy:  # SciPy's product adds along each row in order
-            gaps.sort_indices()
-            squares = (gaps.data * gaps.data, np.zeros_like(gaps.indices), gaps.indptr)
-            total = type(gaps)(squares, shape=(i.shape[0], 1)) @ np.ones(1)
-        else:
-            packed = packed_rows(gaps)
-            total = ordered_sum(packed * packed)
-        return sqrt(total) if self.rooted else total
-
-    def tile(self, rows: Array, columns: slice) -> Array:
-        """Each row is scaled once, in a space of only these samples."""
-        place, height = self.place, rows.shape[0]
-        used = place.xp.concat([rows, place.arange(columns.start, columns.stop)])
-        scaled = SparseFeatures(self.sparse_points(used), self.metric)
-        others = place.arange(height, used.shape[0])
-        samples = place.xp.broadcast_to(others, (height, others.shape[0]))
-        return scaled.listed(place.arange(0, height), samples, place.chunk)
-
-
-@dataclass(frozen=True, eq=False)
 class Precomputed(Space):
     """A square matrix, each row taken as it stands, or a condensed vector of pairs i < j."""
 
@@ -292,40 +228,3 @@ class SciPyFeatures(Space):
         runs = np.flatnonzero(np.diff(i)) + 1
         groups = zip(np.split(i, runs), np.split(j, runs), strict=True)
         return np.concatenate([self._between(own[:1], others).ravel() for own, others in groups])
-
-
-def make_space(value: Any, metric: Metric, name: str) -> Space:
-    """Check an argument called `name`, and pair it with its metric."""
-    if isinstance(value, Space):
-        return value
-    data = inputs.as_array(value, name)
-    if metric.name == "precomputed":
-        return Precomputed(inputs.as_distances(data, name), metric)
-    data = inputs.as_features(data, name)
-    if _looks_like_distances(data):
-        inputs.warn(
-            f"{name} looks like a distance matrix but is used as features; "
-            'if it holds distances, pass metric="precomputed" for it'
-        )
-    if metric.name not in PORTABLE:
-        if not isinstance(data, np.ndarray):
-            raise TypeError(
-                f"the {metric.name} metric needs dense NumPy input, and {name} is not; convert "
-                f"it, or use one of {', '.join(sorted(PORTABLE))}"
-            )
-        return SciPyFeatures(data, metric)
-    stays_sparse = is_sparse(data) and metric.name in ("euclidean", "sqeuclidean", "cosine")
-    kind = SparseFeatures if stays_sparse else Features
-    if metric.name in ANGULAR:
-        return kind(data, metric, units=row_units(data, metric, name))
-    if metric.name in ("hamming", "jaccard"):
-        return kind(data, metric)
-    return kind(data, metric, *scales(data, metric, name))
-
-
-def _looks_like_distances(data: Array) -> bool:
-    if is_sparse(data) or not 2 < data.shape[0] == data.shape[1]:
-        return False
-    xp = Place.of(data).xp
-    filled = int(xp.count_nonzero(dense_rows(data, slice(0, 1)))) > data.shape[0] // 2
-    return filled and inputs.distance_problem(data) is None

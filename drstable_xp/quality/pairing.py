@@ -11,8 +11,9 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import to_host
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space, make_space
+from drstable_xp.kernels.spaces import Space
 
 
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:

@@ -71,7 +71,11 @@ def stability(
         raise ValueError(f"size must be a share of the rows, above 0 and at most 1, not {size!r}")
     if (count := round(float(size) * n)) < 3:
         raise ValueError(f"size {size} of {n} samples gives subsets of {count}, and they need 3")
-    k = [max(round(count * percent / 100), 1) for percent in range(1, 6)] if k is None else k
+    k = (
+        sorted({max(round(count * percent / 100), 1) for percent in range(1, 6)})
+        if k is None
+        else k
+    )
     k = inputs.whole_numbers(k, "k", 1, count - 2, f" for subsets of {count} samples")
     if sample is not None:
         inputs.whole_number(sample, "sample", 2, count, f" for subsets of {count} samples")

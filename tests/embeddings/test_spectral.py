@@ -9,8 +9,8 @@ from sklearn.manifold import spectral_embedding
 import drstable_xp as dx
 from drstable_xp.bench.data import generate
 from drstable_xp.embeddings.graphs import neighbour_graph
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import make_space
 from tests import data, oracle
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -25,7 +25,7 @@ LABELS = X[:, 0] > 0
 
 @pytest.fixture(scope="module")
 def cluster():
-    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=2, silence_logs=50, **settings) as cluster:
         yield cluster
 
@@ -155,7 +155,7 @@ def test_a_dask_cuda_worker_uploads_what_a_gpu_can_take(monkeypatch):
         "processes": False,
         "protocol": "tcp",
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with distributed.Client(n_workers=1, set_as_default=False, **settings) as client:
         execution = dx.Execution(client=client)

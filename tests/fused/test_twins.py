@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from drstable_xp.backend import to_host
 from drstable_xp.kernels.fused import cuda
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.search import Searcher
-from drstable_xp.kernels.spaces import make_space
 from tests import data
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a distance matrix")

@@ -8,8 +8,8 @@ import pytest
 
 from drstable_xp.backend import Place
 from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import make_space
 from drstable_xp.quality.penalties import PenaltyJob
 from tests import data
 

@@ -101,7 +101,7 @@ def test_a_failed_subset_is_named_and_the_rest_are_kept():
         found = dx.stability(planted(60), method, n_subsets=4, rng=0)
     assert found.failed == {1: "ArithmeticError: no luck"}
     assert found.pairs.tolist() == [[0, 2], [0, 3], [2, 3]]
-    assert found.continuity.shape == (3, 5)
+    assert found.continuity.shape == (3, 2)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,146 @@
+"""The slowest modes of a random walk on a weighted graph, checked row by row."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import (
+    Array,
+    Place,
+    sparse_product,
+    to_host,
+)
+from drstable_xp.execution.running import progress_bar
+from drstable_xp.execution.settings import Execution, Resources
+from drstable_xp.kernels.davidson import ConvergenceError
+from drstable_xp.kernels.eigen import signs, solve, solver_bytes
+
+TOLERANCE = 1e-10
+ROW_TOLERANCE = 1e-6  # of each row's own equation, relative to the column's largest entry
+SMALLEST_GAP = 1e-12
+NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """A host CSR array of weights, and what to say when they are too uneven to solve."""
+
+    weights: Any
+    place: Place
+    t: float | None
+    advice: str
+    may_join: bool = False
+
+
+class _FallsApartError(ValueError):
+    """To rounding, the graph has several connected components."""
+
+
+def _rescaled(matrix: Any, left: np.ndarray, right: np.ndarray) -> Any:
+    result = matrix.copy()
+    result.data = matrix.data * np.repeat(left, np.diff(matrix.indptr)) * right[matrix.indices]
+    return result
+
+
+def walk_eigenpairs(
+    graph: Weighted, alpha: float, count: int, execution: Execution
+) -> tuple[Array, Array, Array, float]:
+    """`_walk` on the weights over their two degrees to the power alpha, and the sum of those."""
+    factors = graph.weights.sum(axis=1) ** -alpha
+    weights = _rescaled(graph.weights, factors, factors)
+    try:
+        return *_walk(weights, graph, count, execution), weights.sum()
+    except _FallsApartError:
+        if not graph.may_join:
+            raise
+    inputs.warn(
+        "parts of the graph are linked only by negligible weights, and were joined by their "
+        f"shortest edges; {graph.advice}"
+    )
+    return walk_eigenpairs(
+        replace(graph, weights=_bridged(graph.weights), may_join=False), alpha, count, execution
+    )
+
+
+def _bridged(weights: Any) -> Any:
+    """Negligible edges of the heaviest spanning tree take the weight of a median edge, 1/e."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    costs = weights.copy()
+    costs.data = 1 - np.log(costs.data)
+    tree = minimum_spanning_tree(costs)
+    tree.data = np.where(tree.data > 1 - math.log(NEGLIGIBLE), math.exp(-1), 0.0)
+    return weights.maximum(tree + tree.T)
+
+
+def _walk(
+    weights: Any, graph: Weighted, count: int, execution: Execution
+) -> tuple[Array, Array, Array]:
+    """The top μ and f of Wf = μDf with fᵀDf = 1, without the constant f, and the residuals."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    place, n = graph.place, weights.shape[0]
+    xp = place.xp
+    resources = Resources.of(execution, place)
+    resources.demand(solver_bytes(n, count + 1, sparse=True), f"embedding {n} samples")
+    order = reverse_cuthill_mckee(weights, symmetric_mode=True)  # neighbours close in memory
+    weights = weights[order][:, order]
+    degrees = weights.sum(axis=1)
+    roots = np.sqrt(degrees)
+    symmetric = sparse_product(_rescaled(weights, 1 / roots, 1 / roots), place)
+    with progress_bar(execution, "eigenvectors", None, "products") as bar:
+
+        def product(vectors: Array) -> Array:
+            bar.update()
+            return symmetric(vectors)
+
+        try:
+            pairs = solve(product, n, place, count + 1, TOLERANCE, sparse=True)
+        except ConvergenceError as error:
+            raise ConvergenceError(f"{str(error).partition(', and')[0]}; {graph.advice}") from error
+
+    # The constant solution is known. Moving it to the bottom parts it from any close neighbour.
+    overlap = to_host(place.asarray(roots / np.linalg.norm(roots)) @ pairs.eigenvectors)
+    small = np.diag(to_host(pairs.eigenvalues)) - 3 * np.outer(overlap, overlap)
+    values, mixes = (x[..., :0:-1] for x in np.linalg.eigh(small))
+    if 1 - values[0] < SMALLEST_GAP:
+        raise _FallsApartError(
+            f"the graph is held together only by negligible weights; {graph.advice}"
+        )
+    vectors = (pairs.eigenvectors @ place.asarray(mixes)) / place.asarray(roots[:, None])
+    values = place.asarray(values)
+
+    # Dividing by a tiny degree magnifies an outlier's error. Its own equation restores it.
+    walk = sparse_product(_rescaled(weights, 1 / degrees, np.ones(n)), place)
+    light = place.asarray(degrees[:, None] < 1e-6 * np.median(degrees))
+    solvable = xp.abs(values) > 1e-3
+    for _ in range(200):
+        image = walk(vectors)
+        residuals = xp.max(xp.abs(image - vectors * values), axis=0)
+        residuals = residuals / xp.max(xp.abs(vectors), axis=0)
+        if xp.all(residuals <= TOLERANCE) or not xp.any(light):
+            break
+        vectors = xp.where(light & solvable, image / xp.where(solvable, values, 1.0), vectors)
+    if not xp.all(residuals <= ROW_TOLERANCE):
+        raise ConvergenceError(
+            f"some samples are too weakly connected to be placed (a row's residual is "
+            f"{float(xp.max(residuals)):.2g}); {graph.advice}"
+        )
+    if graph.t is not None and _is_collapsed(to_host(vectors[:, : min(count, 2)])):
+        inputs.warn(
+            "a leading component only sets a few weakly connected samples apart, and puts the "
+            f"rest in one spot; {graph.advice}"
+        )
+    vectors = xp.take(vectors, place.asarray(np.argsort(order)), axis=0)
+    return values, vectors * signs(vectors), residuals
+
+
+def _is_collapsed(columns: np.ndarray) -> bool:
+    """Whether the middle 90% of some column takes up under 1% of its range."""
+    least, low, high, most = np.quantile(columns, [0, 0.05, 0.95, 1], axis=0)
+    return bool(np.any(high - low < 0.01 * (most - least)))

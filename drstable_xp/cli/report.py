@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -14,8 +13,7 @@ from drstable_xp.cli.embedding import Seed
 from drstable_xp.cli.ranking import print_comparison
 from drstable_xp.cli.reading import Reading, row_names
 from drstable_xp.cli.running import Running
-from drstable_xp.cli.score import _implied_metric
-from drstable_xp.cli.scoring import AsJson, Scoring
+from drstable_xp.cli.scoring import AsJson, Sample, Scoring, implied_metric
 from drstable_xp.cli.standardizing import Standardize, standardized
 from drstable_xp.cli.wording import in_shell_terms
 from drstable_xp.quality.comparison import Comparison
@@ -43,9 +41,7 @@ def report(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .html to write.")],
     scoring: SmallAndLarge,
     standardize: Standardize = False,
-    sample: Annotated[
-        int | None, Option(metavar="N", help="Estimate from this many random rows, with intervals.")
-    ] = None,
+    sample: Sample = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     running: Running,
@@ -72,9 +68,9 @@ def report(
                 standardized(data, scoring.metric) if standardize else data.values
             ),
             embeddings={table.name: running.place(table.values) for table in tables},
-            metric=scoring.metric or _implied_metric(data),
+            metric=scoring.metric or implied_metric(data),
             embedding_metrics={
-                table.name: scoring.embedding_metric or _implied_metric(table) for table in tables
+                table.name: scoring.embedding_metric or implied_metric(table) for table in tables
             },
             k=scoring.sizes(),
             convention=scoring.convention.value,
@@ -100,8 +96,6 @@ def reporting(
 
     if not output.lower().endswith((".html", ".htm")):
         raise ValueError(f"{output}: a report's name ends in .html")
-    names = [name for file in files for name in (file, file.rpartition(":")[0] or file)]
-    paths = [name for name in names if Path(name).exists()]
     raised: list[str] = []
 
     def note(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -114,7 +108,7 @@ def reporting(
         draft.write_text(render(findings, raised), encoding="utf-8", errors="replace")
         return findings.comparison
 
-    with writing(output, inputs=paths) as draft, warnings.catch_warnings():
+    with writing(output, inputs=files) as draft, warnings.catch_warnings():
         warnings.showwarning = note
         warnings.simplefilter("always", UserWarning)
         yield write

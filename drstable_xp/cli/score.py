@@ -1,19 +1,16 @@
 """`drstable-xp score`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import drstable_xp as dx
 from drstable_xp.cli.embedding import Seed
 from drstable_xp.cli.ranking import print_comparison
 from drstable_xp.cli.reading import Reading, row_names
 from drstable_xp.cli.running import Running
-from drstable_xp.cli.scoring import AsJson, Scoring
+from drstable_xp.cli.scoring import AsJson, Sample, Scoring, implied_metric
 from drstable_xp.cli.standardizing import Standardize, standardized
-
-if TYPE_CHECKING:
-    from drstable_xp.io import Table
 
 
 def score(
@@ -24,9 +21,7 @@ def score(
     *,
     scoring: Scoring,
     standardize: Standardize = False,
-    sample: Annotated[
-        int | None, Option(metavar="N", help="Estimate from this many random rows, with intervals.")
-    ] = None,
+    sample: Sample = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     running: Running,
@@ -54,8 +49,8 @@ def score(
         running.place(standardized(data, scoring.metric) if standardize else data.values),
         {table.name: running.place(table.values) for table in tables},
         k=scoring.sizes(),
-        metric=scoring.metric or _implied_metric(data),
-        embedding_metric={x.name: scoring.embedding_metric or _implied_metric(x) for x in tables},
+        metric=scoring.metric or implied_metric(data),
+        embedding_metric={x.name: scoring.embedding_metric or implied_metric(x) for x in tables},
         convention=scoring.convention.value,
         labels=row_names([data, *tables])["labels"],
         sample=sample,
@@ -63,7 +58,3 @@ def score(
         execution=running.execution(),
     )
     print_comparison(comparison, as_json=as_json)
-
-
-def _implied_metric(table: "Table") -> str:
-    return "precomputed" if table.distances else "euclidean"

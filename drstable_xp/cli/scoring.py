@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Sample = Annotated[
+    int | None, Option(metavar="N", help="Estimate from this many random rows, with intervals.")
+]
+
+
+def implied_metric(table: Any) -> str:
+    return "precomputed" if table.distances else "euclidean"
 
 
 class Convention(StrEnum):

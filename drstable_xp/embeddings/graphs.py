@@ -9,8 +9,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, to_host
-from drstable_xp.embeddings.neighbours import NeighbourJob
-from drstable_xp.execution.running import run
+from drstable_xp.embeddings.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.kernels.spaces import Space
 
@@ -80,7 +79,7 @@ def _search(
     resources = Resources.of(execution, Place.of(rows))
     resources.demand(BYTES_PER_EDGE * edges, f"a graph of {edges} edges", ", or use fewer edges")
     groups = None if groups is None else place.asarray(groups.astype(np.int64))
-    found = run(NeighbourJob(space, place.asarray(rows), k, groups), execution, "neighbours").rows
+    found = neighbours(space, place.asarray(rows), k, execution, groups)
     own = np.broadcast_to(rows[:, None], (rows.size, k))
     return own, to_host(found["samples"]), to_host(found["distances"])
 

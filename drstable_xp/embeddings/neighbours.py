@@ -1,17 +1,62 @@
-"""The searches behind a neighbour graph, as jobs."""
+"""The exact neighbour search under an `Execution`."""
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from drstable_xp.backend import Array, Place, spans
+import numpy as np
+
+from drstable_xp.backend import Array, Place, spans, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
-from drstable_xp.execution.settings import Resources
+from drstable_xp.execution.running import run
+from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.kernels.nearest import Nearest
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.kernels.search import Searcher
+from drstable_xp.kernels.spaces import Features, Space
+
+# In so few dimensions, rows that lie together need only look at the samples around them.
+WIDEST_FOR_PATCHES = 4
+PATCH = 512
+
+
+def neighbours(
+    space: Space, rows: Array, k: int, execution: Execution, groups: Array = None
+) -> dict[str, Array]:
+    """What `NeighbourJob` tallies."""
+    place = space.place
+    narrow = type(space) is Features and space.is_euclidean and space.width <= WIDEST_FOR_PATCHES
+    if not narrow or groups is not None or place.is_gpu or rows.shape[0] < 8 * max(PATCH, 4 * k):
+        return run(NeighbourJob(space, rows, k, groups), execution, "neighbours").rows
+    from scipy.spatial import KDTree
+
+    assert isinstance(space, Features)
+    order = KDTree(to_host(space.points(rows)), leafsize=PATCH // 4).indices.astype(np.int64)
+    job = NeighbourJob(space, place.xp.take(rows, place.asarray(order)), k, in_patches=True)
+    found, back = run(job, execution, "neighbours").rows, place.asarray(np.argsort(order))
+    return {name: place.xp.take(x, back, axis=0) for name, x in found.items()}
+
+
+def _search_patch(space: Features, points: Array, rows: Array, k: int, columns: int) -> Array:
+    """The rows' own k nearest bound how far outside their box any neighbour can be."""
+    xp = space.place.xp
+
+    def among(samples: Array) -> Array:
+        """The samples are in rising order, so ties fall as they would in the whole space."""
+        part = Features(xp.take(points, samples, axis=0), space.metric)
+        nearest = Searcher(part, False, columns).search(xp.searchsorted(samples, rows), k).nearest
+        return xp.reshape(xp.take(samples, xp.reshape(nearest, (-1,))), nearest.shape)
+
+    own = xp.take(points, rows, axis=0)
+    gaps = xp.take(points, among(xp.sort(rows))[:, -1], axis=0) - own
+    reach = xp.linalg.vector_norm(gaps, axis=1, keepdims=True) * 1.001 + 1e-150
+    low, high = xp.min(own - reach, axis=0), xp.max(own + reach, axis=0)
+    inside = [(points[:, c] >= low[c]) & (points[:, c] <= high[c]) for c in range(space.width)]
+    return among(xp.nonzero(functools.reduce(operator.and_, inside))[0])
 
 
 @dataclass(frozen=True)
@@ -19,12 +64,14 @@ class NeighbourJob:
     """Tallies the `samples` and `distances` of the k nearest to each of `rows`.
 
     With `groups`, a number for each sample, only the samples of other groups count.
+    `in_patches` says that consecutive rows lie close together in a space of few dimensions.
     """
 
     space: Space
     rows: Array
     k: int
     groups: Array = None
+    in_patches: bool = False
 
     @property
     def place(self) -> Place:
@@ -38,20 +85,36 @@ class NeighbourJob:
         space, groups, xp = self.space, self.groups, self.place.xp
         if groups is not None:
             resources = replace(resources, accelerator="off")
-        plan, (searcher,) = plan_search([space], [self.k], self.n_rows, resources)
+        reserved = 8 * space.n * space.width * self.in_patches
+        plan, (searcher,) = plan_search(
+            [space], [self.k], self.n_rows, resources, reserved=reserved
+        )
+        columns, points = plan.columns[0], None
+        if self.in_patches and plan.accelerator == "off" and isinstance(space, Features):
+            # A patch is as many entries as the planned block, in more rows and fewer columns.
+            points, rows = space.points(slice(0, space.n)), min(PATCH, plan.entries // (4 * self.k))
+            plan, columns = (
+                replace(plan, rows=max(rows, plan.rows)),
+                plan.entries // max(rows, plan.rows),
+            )
 
         def outside(rows: Array) -> Array:
             query, own = searcher.filter.query(rows), xp.take(groups, rows)[:, None]
             nearest = Nearest(searcher.filter, query, self.k)
-            for columns in spans(space.n, searcher.columns):
-                keys = searcher.filter.keys(query, columns)
-                nearest.add(columns, xp.where(own == groups[columns], math.inf, keys))
+            for part in spans(space.n, columns):
+                keys = searcher.filter.keys(query, part)
+                nearest.add(part, xp.where(own == groups[part], math.inf, keys))
             return nearest.samples
 
         def work(block: slice) -> Tally:
             rows = self.rows[block]
-            samples = searcher.search(rows, self.k).nearest if groups is None else outside(rows)
-            distances = space.listed(rows, samples, plan.entries)
+            if groups is not None:
+                samples = outside(rows)
+            elif points is not None and rows.shape[0] > self.k and isinstance(space, Features):
+                samples = _search_patch(space, points, rows, self.k, columns)
+            else:
+                samples = searcher.search(rows, self.k).nearest
+            distances = space.listed(rows, samples, plan.rows * columns)
             return Tally({"samples": samples, "distances": space.reported(distances)})
 
         return plan, work

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, spans, to_host
-from drstable_xp.embeddings.neighbours import NeighbourJob
-from drstable_xp.execution.running import progress_bar, run
+from drstable_xp.embeddings.neighbours import neighbours
+from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.making import make_space
@@ -32,7 +32,7 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
     place, n = space.place, space.n
     xp, k, resources = place.xp, min(NEIGHBOURS, n - 1), Resources.of(execution, place)
     resources.demand(100 * n * k, f"refining {n} samples", ', or try method="classical_mds"')
-    found = run(NeighbourJob(space, place.arange(0, n), k), execution, "neighbours").rows
+    found = neighbours(space, place.arange(0, n), k, execution)
     affinities = _affinities(to_host(found.pop("samples")), found.pop("distances"))
     blocks = list(spans(n, 2 * place.chunk // BATCH))
     edges = [_Edges(affinities[rows], rows, place) for rows in blocks]
@@ -45,13 +45,13 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
         generator.normal(0, 0.01, start.shape)
     )
     batches = [place.asarray(x) for x in np.array_split(generator.permutation(n), -(-n // BATCH))]
+    quiet = resources.as_execution()
     velocity, threads = xp.zeros_like(points), min(resources.threads, len(blocks))
     with progress_bar(execution, "refining", STEPS, "steps") as bar:
         for step in range(STEPS):
             if step % STEPS_PER_SEARCH == 0:
                 picture = make_space(points, Metric("sqeuclidean"), "the embedding")
-                job = NeighbourJob(picture, place.arange(0, n), min(CLOSEST, n - 1))
-                closest = run(job, resources.as_execution(), "neighbours").rows
+                closest = neighbours(picture, place.arange(0, n), min(CLOSEST, n - 1), quiet)
             force = _force(points, batches[step % len(batches)], closest, edges, threads)
             velocity = MOMENTUM * velocity + RATE * (1 - step / STEPS) * force
             points = points + velocity

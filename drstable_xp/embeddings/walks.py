@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from drstable_xp.backend import (
     sparse_product,
     to_host,
 )
+from drstable_xp.embeddings import coarse
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.kernels.davidson import ConvergenceError
@@ -24,6 +26,7 @@ TOLERANCE = 1e-10
 ROW_TOLERANCE = 1e-6  # of each row's own equation, relative to the column's largest entry
 SMALLEST_GAP = 1e-12
 NEGLIGIBLE = 1e-6
+SLOW = 0.03  # a Laplacian eigenvalue below which a coarse graph helps
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,20 +90,29 @@ def _walk(
     place, n = graph.place, weights.shape[0]
     xp = place.xp
     resources = Resources.of(execution, place)
-    resources.demand(solver_bytes(n, count + 1, sparse=True), f"embedding {n} samples")
+    resources.demand(
+        solver_bytes(n, count + 1, sparse=True) + 32 * coarse.patch_count(n) ** 2,
+        f"embedding {n} samples",
+    )
     order = reverse_cuthill_mckee(weights, symmetric_mode=True)  # neighbours close in memory
     weights = weights[order][:, order]
     degrees = weights.sum(axis=1)
     roots = np.sqrt(degrees)
-    symmetric = sparse_product(_rescaled(weights, 1 / roots, 1 / roots), place)
+    scaled = _rescaled(weights, 1 / roots, 1 / roots)
+    symmetric = sparse_product(scaled, place)
     with progress_bar(execution, "eigenvectors", None, "products") as bar:
 
         def product(vectors: Array) -> Array:
             bar.update()
             return symmetric(vectors)
 
+        inverse = functools.cache(lambda: coarse.rough_inverse(scaled, roots, product, place))
+
+        def shortcut(residuals: Array, last: float) -> Array:
+            return inverse()(residuals) if 1 - last < SLOW else None
+
         try:
-            pairs = solve(product, n, place, count + 1, TOLERANCE, sparse=True)
+            pairs = solve(product, n, place, count + 1, TOLERANCE, sparse=True, shortcut=shortcut)
         except ConvergenceError as error:
             raise ConvergenceError(f"{str(error).partition(', and')[0]}; {graph.advice}") from error
 

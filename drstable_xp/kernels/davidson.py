@@ -18,7 +18,11 @@ from drstable_xp.backend import Array, Place, namespace, to_host, transposed
 
 Operator: TypeAlias = Callable[[Array], Array]
 
+# From residuals in columns and the last wanted eigenvalue, better directions to search, or None.
+Shortcut: TypeAlias = Callable[[Array, float], Array]
+
 HIGHEST_DEGREE = 200
+SHORTCUTS = 60  # if these have not done it, the filter takes over
 CLUSTER = 1e-6  # a gap, as a share of the spectrum, on which the highest degree gains little
 
 
@@ -37,14 +41,21 @@ def basis_size(k: int, sparse: bool = False) -> int:
 
 
 def davidson(
-    apply: Operator, n: int, place: Place, k: int, tol: float, max_products: int, sparse: bool
+    apply: Operator,
+    n: int,
+    place: Place,
+    k: int,
+    tol: float,
+    max_products: int,
+    sparse: bool,
+    shortcut: Shortcut | None = None,
 ) -> tuple[Array, Array, float]:
     """The top k eigenvalues and vectors, and an estimate of the operator's norm."""
     xp, size, room = place.xp, block_size(k), basis_size(k, sparse)
     basis, images = place.full((room, n), 0.0), place.full((room, n), 0.0)  # a vector in each row
     projected = np.zeros((room, room))
     fresh = place.asarray(np.random.default_rng(0).standard_normal((size, n)))
-    used = products = 0
+    used = products = shortcuts = 0
     lowest, restarted, unit = math.inf, False, 0.0
     while True:
         fresh = _orthonormal(fresh, basis[:used, :])
@@ -83,6 +94,11 @@ def davidson(
             mix, used, restarted = place.asarray(mixes[:, : edge + size].T), edge + size, True
             basis[:used, :], images[:used, :] = (mix @ x[: new.stop, :] for x in (basis, images))
             projected[:used, :used] = np.diag(values[:used])
+        if restarted and shortcut and shortcuts < SHORTCUTS:
+            directions = shortcut(transposed(fresh), float(values[k - 1]) * unit)
+            if directions is not None:
+                fresh, shortcuts = directions.T, shortcuts + 1
+                continue
         if restarted:
             low, high = lowest - 0.02 * (values[0] - lowest), values[edge]
             degree = _degree(values[0], values[k - 1], low, high, math.log(worst / (tol * norm)))

@@ -12,6 +12,7 @@ from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_de
 from drstable_xp.kernels.davidson import (
     ConvergenceError,
     Operator,
+    Shortcut,
     basis_size,
     block_size,
     davidson,
@@ -90,6 +91,7 @@ def solve(
     tol: float = TOLERANCE,
     max_products: int = MAX_PRODUCTS,
     sparse: bool = False,
+    shortcut: Shortcut | None = None,
 ) -> Eigenpairs:
     """`top_eigenpairs` for checked arguments."""
     xp = place.xp
@@ -101,7 +103,7 @@ def solve(
         norm, apply = float(xp.max(xp.abs(values))), matrix.__matmul__
         values, vectors = xp.flip(values[n - k :]), xp.flip(vectors[:, n - k :], axis=1)
     else:
-        values, vectors, norm = davidson(apply, n, place, k, tol, max_products, sparse)
+        values, vectors, norm = davidson(apply, n, place, k, tol, max_products, sparse, shortcut)
     vectors = vectors * signs(vectors)
     # Checked apart from the solver: a failed one on a GPU returns garbage without a word.
     unit = norm or 1.0

@@ -1,5 +1,7 @@
 """Laplacian eigenmaps and diffusion maps, against SciPy's dense generalised solver."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import linalg, sparse
@@ -8,6 +10,7 @@ from sklearn.manifold import spectral_embedding
 
 import drstable_xp as dx
 from drstable_xp.bench.data import generate
+from drstable_xp.embeddings import walks
 from drstable_xp.embeddings.graphs import neighbour_graph
 from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
@@ -63,6 +66,12 @@ def test_a_bipartite_ring_gives_a_circle(xp):
     found = dx.laplacian_eigenmaps(xp(ring + ring.T), metric="affinity")
     np.testing.assert_allclose(xp.back(found.eigenvalues), 1 - np.cos(2 * np.pi / 420))
     np.testing.assert_allclose(np.hypot(*xp.back(found.embedding).T), 420**-0.5, rtol=1e-5)
+
+
+def test_a_long_thin_graph_takes_few_iterations(monkeypatch):
+    monkeypatch.setattr(walks, "solve", partial(walks.solve, max_products=60))
+    X = generate("swiss_roll", 6000)[0]
+    assert dx.laplacian_eigenmaps(X).residuals.max() < 1e-7
 
 
 def clusters():

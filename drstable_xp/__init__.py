@@ -6,7 +6,7 @@ from drstable_xp.embeddings.methods import embed
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
-from drstable_xp.execution import Execution
+from drstable_xp.execution.settings import Execution
 from drstable_xp.quality.comparison import compare
 from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.dropins import continuity, trustworthiness

@@ -28,7 +28,7 @@ class Device(StrEnum):
 
 @dataclass(frozen=True)
 class Running:
-    """None of these changes a result."""
+    """The shell's form of `dx.Execution`, and the device."""
 
     device: Annotated[Device, Option(help="Where to compute.")] = Device.cpu
     memory_limit: Annotated[
@@ -64,8 +64,8 @@ class Running:
         return replace(self._local(), client=self._client)
 
     def place(self, values: Any) -> Any:
-        """`values` on the chosen device."""
-        return on_device(values, self.device.value)
+        """`values` on the chosen device. Workers of our own take them to their GPUs themselves."""
+        return values if self.workers else on_device(values, self.device.value)
 
     @cached_property
     def _client(self) -> Any:

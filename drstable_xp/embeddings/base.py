@@ -30,7 +30,7 @@ class Embedding(Result):
 
     def to_frame(self) -> pd.DataFrame:
         width = self.embedding.shape[1]
-        return frame({f"component_{c + 1}": self.embedding[:, c] for c in range(width)})
+        return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)})
 
     def _title(self) -> str:
         n, width = self.embedding.shape

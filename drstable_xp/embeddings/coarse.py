@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from drstable_xp.backend import Array, Place, sparse_product
+from drstable_xp.backend import Array, Place, spans, sparse_product
 from drstable_xp.kernels.davidson import Operator
 
 MOST_PATCHES = 1200
@@ -42,7 +42,9 @@ def rough_inverse(
     for _ in range(BLURRING_STEPS):  # sharp edges would make every patch look stiff
         if spread.nnz <= 5 * n:  # in many dimensions, blurring soon fills the matrix
             spread = 0.3 * spread + 0.7 * (symmetric @ spread)
-    small = (spread.T @ spread - (spread.T @ symmetric) @ spread).toarray() + SHIFT * np.eye(count)
+    small = SHIFT * np.eye(count)
+    for rows in spans(n, 2**15):  # the whole of the middle product can be large
+        small += (spread[rows].T @ (spread[rows] - symmetric[rows] @ spread)).toarray()
     inverse = place.asarray(np.linalg.inv(small))
     up, down = sparse_product(spread, place), sparse_product(spread.T.tocsr(), place)
     # Steps at the roots of a Chebyshev polynomial damp the Laplacian's eigenvalues from 0.1 to 2.

@@ -9,7 +9,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, to_host
-from drstable_xp.embeddings.neighbours import neighbours
+from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.kernels.spaces import Space
 

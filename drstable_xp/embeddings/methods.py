@@ -102,6 +102,10 @@ class Embedder:
     name: str
     _run: Callable[[str, Any, _Request], Embedding]
 
+    @property
+    def is_ours(self) -> bool:
+        return self._run is _by_ours
+
     @on_input_device
     def __call__(
         self,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, spans, to_host
-from drstable_xp.embeddings.neighbours import neighbours
+from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.threads import in_threads

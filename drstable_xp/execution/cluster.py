@@ -1,35 +1,49 @@
-"""Run a job's blocks on a Dask cluster. Only this module imports `distributed`."""
+"""Run a job's blocks on a Dask cluster.
+
+The job is published on the scheduler. Each worker, however late it joins, fetches it for its first
+task and keeps it for the others.
+"""
 
 from __future__ import annotations
 
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import array_api_compat as compat
-from distributed import WorkerPlugin, as_completed, get_worker
+import psutil
+from distributed import KilledWorker, as_completed, get_client, get_worker
 
 from drstable_xp import backend
-from drstable_xp.backend import Array, Place, is_sparse, spans
+from drstable_xp.backend import spans
 from drstable_xp.execution.jobs import Job, Tally, combine
+from drstable_xp.execution.moving import downloaded, moved, needs_host
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.threads import in_threads
 
 TASKS_PER_THREAD = 12
 MOST_ROWS = 8192
+THREADS_TO_COME = 64  # assumed of a cluster that has no worker yet
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    job: Job
+    execution: Execution
+    came_from_gpu: bool
 
 
 def run_on_cluster(job: Job, execution: Execution, advance: Callable[[int], Any]) -> Tally:
-    """The job travels as a worker plugin, which the scheduler also hands to late joiners."""
-    client, name = execution.client, f"drstable_xp-{uuid.uuid4().hex}"
-    threads = max(sum(client.nthreads().values()), 2)
-    rows = min(-(-job.n_rows // (TASKS_PER_THREAD * threads)), MOST_ROWS)
-    blocks = list(spans(job.n_rows, 1 if getattr(job, "nested", False) else rows))
-    plugin = _Resident(_moved(job, _downloaded), replace(execution, client=None), job.place.is_cupy)
+    client, place, name = execution.client, job.place, f"drstable_xp-{uuid.uuid4().hex}"
+    tasks = TASKS_PER_THREAD * max(sum(client.nthreads().values()) or THREADS_TO_COME, 2)
+    rows = min(-(-job.n_rows // tasks), getattr(job, "rows_per_task", MOST_ROWS))
+    blocks = list(spans(job.n_rows, rows))
+    parcel = _Parcel(moved(job, downloaded), replace(execution, client=None), place.is_cupy)
     waiting: dict[Any, int] = {}
     ordered = [Tally()] * len(blocks)
 
@@ -43,107 +57,93 @@ def run_on_cluster(job: Job, execution: Execution, advance: Callable[[int], Any]
             yield Tally(sums=tally.sums)
 
     try:
-        client.register_plugin(plugin, name=name)
-        keys = [(name, at) for at in range(len(blocks))]
-        futures = client.map(_task, blocks, key=keys, name=name)
+        client.publish_dataset(parcel, name=name)
+        futures = client.map(
+            _task, blocks, key=[(name, at) for at in range(len(blocks))], name=name
+        )
         waiting.update(zip(futures, range(len(blocks)), strict=True))
         total = combine(arriving())
+    except KilledWorker as error:
+        raise RuntimeError(
+            "workers died again and again on one block; give them more memory"
+        ) from error
+    except CancelledError as error:
+        raise RuntimeError(f"the cluster was lost, or cancelled the work ({error})") from error
     finally:
-        with suppress(OSError):  # the cluster is gone, and the data with it
-            client.cancel(list(waiting))
-        with suppress(OSError, ValueError, KeyError):  # or the plugin never reached all of it
-            client.unregister_worker_plugin(name)
-    return _moved(combine([total, *ordered]), lambda x: _uploaded(x, job.place))
+        if client.status == "running":
+            with suppress(OSError):  # the cluster is gone, and the data with it
+                client.cancel(list(waiting))
+                client.unpublish_dataset(name)  # first, so that no worker can fetch it again
+                client.run(_release, name, on_error="ignore")
+    total = combine([total, *ordered])
+    return total if place.is_numpy else moved(total, place.asarray)
+
+
+# The rest runs on the workers.
+
+_residents: dict[tuple[str, str], _Resident] = {}  # by worker and job
 
 
 def _task(block: slice, name: str) -> Tally:
     worker = get_worker()
-    plugin: Any = worker.plugins[name]
-    return plugin.run(block, worker)
+    resident = _residents.setdefault((worker.id, name), _Resident())
+    with resident.lock:
+        if resident.work is None:
+            try:
+                resident.bind(get_client().get_dataset(name), worker)
+            except BaseException:
+                _residents.pop((worker.id, name), None)
+                raise
+    return resident.run(block)
 
 
-class _Resident(WorkerPlugin):
-    """One job's data on one worker. The first task there prepares it for all the others."""
+def _release(name: str, dask_worker: Any) -> None:
+    if resident := _residents.pop((dask_worker.id, name), None):
+        resident.ended, on_gpu = True, resident.on_gpu
+        del resident
+        if on_gpu:
+            sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
 
-    def __init__(self, job: Job, execution: Execution, came_from_gpu: bool) -> None:
-        self.job, self.execution, self.came_from_gpu = job, execution, came_from_gpu
 
-    def setup(self, worker: Any) -> None:
-        self.lock, self.ended = threading.Lock(), False
-        self.bound: Any = None
+class _Resident:
+    """One job's prepared data on one worker."""
 
-    def teardown(self, worker: Any) -> None:
-        self.ended, self.bound = True, None
+    def __init__(self) -> None:
+        self.lock, self.ended, self.on_gpu = threading.Lock(), False, False
+        self.work: Any = None
 
-    def run(self, block: slice, worker: Any) -> Tally:
-        with self.lock:
-            bound = self.bound = self.bound or self._bind(worker)
-        plan, work, turns, own_cores = bound
+    def bind(self, parcel: _Parcel, worker: Any) -> None:
+        job, execution = parcel.job, parcel.execution
+        if _takes_gpu(parcel, worker):
+            job = moved(job, lambda x: backend.on_device(x, "cuda"))
+        resources, self.on_gpu = Resources.of(execution, job.place), job.place.is_cupy
+        if not self.on_gpu:
+            threads = min(worker.state.nthreads, execution.threads or worker.state.nthreads)
+            resources = replace(resources, threads=threads)
+            if limit := worker.memory_manager.memory_limit:
+                spare = max(limit - psutil.Process().memory_info().rss, 0) // 2
+                resources = replace(resources, memory=min(spare, resources.memory))
+            backend.keep_temporaries()
+        self.plan, work = job.bind(resources)
+        self.turns = threading.Semaphore(self.plan.threads)
+        self.work = Halving(work, self.plan.rows)
 
+    def run(self, block: slice) -> Tally:
         def step(rows: slice) -> Tally:
             if self.ended:
                 raise InterruptedError("the job was cancelled")
-            return work(rows)
+            return self.work(rows)
 
-        with turns:
-            tally = combine(
-                in_threads(step, spans(block.stop, plan.rows, block.start), 1, own_cores)
-            )
-        return _moved(replace(tally, accelerator=plan.accelerator), _downloaded)
-
-    def _bind(self, worker: Any) -> tuple[Any, ...]:
-        job, execution = self.job, self.execution
-        if self._takes_gpu(worker):
-            job = _moved(job, lambda x: backend.on_device(x, "cuda"))
-        resources = Resources.of(execution, job.place)
-        if job.place.is_numpy:
-            memory = (worker.memory_manager.memory_limit or 2 * resources.memory) // 2
-            threads = min(worker.state.nthreads, execution.threads or worker.state.nthreads)
-            resources = replace(resources, memory=min(memory, resources.memory), threads=threads)
-            backend.keep_temporaries()
-        plan, work = job.bind(resources)
-        own_cores = job.place.is_numpy and not getattr(job, "nested", False)
-        return plan, Halving(work, plan.rows), threading.Semaphore(plan.threads), own_cores
-
-    def _takes_gpu(self, worker: Any) -> bool:
-        """dask-cuda shows each worker its own GPU as the first, and marks it with its plugins."""
-        if self.came_from_gpu:
-            return backend.gpu_problem() is None
-        modules = [type(plugin).__module__ for plugin in worker.plugins.values()]
-        is_cuda_worker = any(module.startswith("dask_cuda") for module in modules)
-        return (
-            is_cuda_worker and self.execution.accelerator != "numba" and not _needs_host(self.job)
-        )
+        blocks = spans(block.stop, self.plan.rows, block.start)
+        with self.turns:
+            tally = combine(in_threads(step, blocks, 1, not self.on_gpu))
+        return moved(replace(tally, accelerator=self.plan.accelerator), downloaded)
 
 
-def _parts(value: Any) -> dict[str, Any]:
-    is_record = is_dataclass(value) and not isinstance(value, type)
-    return {field.name: getattr(value, field.name) for field in fields(value)} if is_record else {}
-
-
-def _needs_host(value: Any) -> bool:
-    parts = value if isinstance(value, tuple) else _parts(value).values()
-    return getattr(value, "needs_host", False) or any(map(_needs_host, parts))
-
-
-def _moved(value: Any, move: Callable[[Array], Array]) -> Any:
-    """A job or a tally with each of its arrays moved. The caller's own objects stay as they are."""
-    if is_sparse(value) or (compat.is_array_api_obj(value) and value.ndim):
-        return move(value)
-    if type(value) in (tuple, list):
-        return type(value)(_moved(x, move) for x in value)
-    if type(value) is dict:
-        return {key: _moved(x, move) for key, x in value.items()}
-    if type(value).__module__.startswith("drstable_xp.") and (parts := _parts(value)):
-        return replace(value, **_moved(parts, move))
-    return value
-
-
-def _downloaded(x: Array) -> Array:
-    if is_sparse(x):
-        return x if Place.of(x).is_numpy else x.get()
-    return backend.to_host(x)
-
-
-def _uploaded(x: Array, place: Place) -> Array:
-    return x if place.is_numpy else place.asarray(x)
+def _takes_gpu(parcel: _Parcel, worker: Any) -> bool:
+    """dask-cuda shows each worker its own GPU as the first, and marks it with its plugins."""
+    if parcel.came_from_gpu:
+        return backend.gpu_problem() is None
+    modules = [type(plugin).__module__ for plugin in worker.plugins.values()]
+    is_cuda_worker = any(module.startswith("dask_cuda") for module in modules)
+    return is_cuda_worker and parcel.execution.accelerator != "numba" and not needs_host(parcel.job)

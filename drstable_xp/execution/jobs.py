@@ -27,8 +27,8 @@ class Tally:
 class Job(Protocol):
     """Holds data and settings only; `bind` makes whatever is large or tied to a device.
 
-    A job is a frozen dataclass, so that a cluster can move its arrays. It may set `nested`, when
-    each row is a whole computation with threads of its own, and `needs_host`, to stay off a GPU.
+    A job is a frozen dataclass, so that a cluster can move its arrays. It may set `rows_per_task`,
+    when its rows are costly, and `needs_host`, to stay off a GPU.
     """
 
     @property

@@ -31,7 +31,7 @@ def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> 
     blocks = list(spans(job.n_rows, plan.rows))
     if job.place.is_numpy and resources.memory >= 2**26:
         keep_temporaries()
-    own_cores = job.place.is_numpy and len(blocks) > 1 and not getattr(job, "nested", False)
+    own_cores = job.place.is_numpy and len(blocks) > 1
     with closing(in_threads(Halving(work, plan.rows), blocks, plan.threads, own_cores)) as tallies:
 
         def counted() -> Iterator[Tally]:

@@ -16,7 +16,7 @@ ACCELERATORS = ("auto", "off", *TWINS)
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """How to run. No setting changes a result.
+    """How to run. No setting changes a result, but a small budget makes Spearman's a sampled one.
 
     memory_limit: working memory, in bytes or as text like "512MiB", beyond the inputs and
         the results. By default half of the device's free memory.
@@ -32,6 +32,12 @@ class Execution:
     accelerator: str = "auto"
     progress: bool | None = None
     client: Any = None
+
+    def _neighbours(self, space: Any, rows: Any, k: int) -> dict[str, Any]:
+        """For `kernels.nearest_neighbours`, which is in the layer below and cannot import this."""
+        from drstable_xp.execution.neighbours import neighbours
+
+        return neighbours(space, rows, k, self)
 
     def __deepcopy__(self, memo: Any) -> Execution:
         return self  # scikit-learn's clone asks for one, and a client cannot be copied

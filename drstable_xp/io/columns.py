@@ -16,7 +16,7 @@ _ID = re.compile(
     r"|name|barcode|index)|.*[a-z]I[Dd]"
 )
 _LABEL = re.compile(r"(?i)labels?|class|target|cluster|group|category|batch|leiden|louvain")
-_WRITTEN = re.compile(r"(id,)?label(,dim\d+)+")  # by write_array
+_WRITTEN = re.compile(r"(id,)?label(,dim\d+)+")  # by writing_array
 
 
 class Columns:

@@ -44,25 +44,11 @@ def writing(
 def writing_array(
     file: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]]
 ) -> Iterator[Callable[..., None]]:
-    """As `writing`, but gives a function that takes `write_array`'s values and names."""
+    """As `writing`, but gives a function that takes the values and their names."""
     if not Path(file).name.lower().endswith((".npy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")):
         raise ValueError(f"{file}: an output's name ends in .csv, .tsv, .csv.gz, .tsv.gz or .npy")
     with writing(file, inputs=inputs) as draft:
         yield partial(_save, draft)
-
-
-def write_array(
-    file: str | os.PathLike[str],
-    values: Any,
-    *,
-    inputs: Iterable[str | os.PathLike[str]],
-    ids: _Names = None,
-    labels: _Names = None,
-    columns: _Names = None,
-) -> None:
-    """Write rows of numbers as .csv or .tsv (gzipped too), or as .npy, which keeps no names."""
-    with writing_array(file, inputs=inputs) as save:
-        save(values, ids=ids, labels=labels, columns=columns)
 
 
 def _save(

@@ -74,16 +74,28 @@ def _stacked(X: Any, Y: Any) -> tuple[Array, int]:
 
 @on_input_device
 def nearest_neighbours(
-    X: Any, *, k: int, metric: MetricLike = "euclidean", p: float = 2.0, rows: Any = None
+    X: Any,
+    *,
+    k: int,
+    metric: MetricLike = "euclidean",
+    p: float = 2.0,
+    rows: Any = None,
+    execution: Any = None,
 ) -> Neighbours:
     """The exact k nearest other samples of each row of X, ties to the lower index.
 
-    `rows` limits the search to those samples; all of X is still searched for them.
+    `rows` limits the search to those samples; all of X is still searched for them. Without an
+    `execution`, the search is the array-API kernel alone, on one thread.
     """
     space = make_space(X, Metric.parse(metric, p), "X")
     place = space.place
     k = inputs.whole_number(k, "k", 1, space.n - 1, f" for {space.n} samples")
     rows = inputs.as_rows(rows, space.n, place)
+    if execution is not None:
+        if not hasattr(execution, "_neighbours"):
+            raise TypeError(f"execution must be a drstable_xp.Execution, not {execution!r}")
+        found = execution._neighbours(space, rows, k)
+        return Neighbours(rows, found["samples"], found["distances"])
     cost = Searcher.cost(space, k)
     searcher = Searcher(space, True, cost.best_columns)
     blocks = spans(rows.shape[0], cost.best_rows)

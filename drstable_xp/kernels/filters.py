@@ -10,8 +10,8 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from drstable_xp.backend import Array, namespace, spans, sqrt
-from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.backend import Array, dense_rows, namespace, spans, sqrt
+from drstable_xp.kernels.spaces import Features, Precomputed, Space
 
 
 @dataclass(frozen=True)
@@ -188,9 +188,14 @@ def quick_tiles(space: Space) -> Callable[[slice, slice], Array]:
     """Tiles of reported distances, right up to rounding at the scale of the largest."""
     place = space.place
     if not (isinstance(space, Features) and space.is_euclidean):
-        return lambda rows, columns: space.reported(
-            space.tile(place.arange(rows.start, rows.stop), columns)
-        )
+        is_square = isinstance(space, Precomputed) and space.data.ndim == 2
+
+        def direct(rows: slice, columns: slice) -> Array:
+            if is_square and rows != columns:  # nothing to gather, and no diagonal to clean
+                return dense_rows(space.data[:, columns], rows)
+            return space.reported(space.tile(place.arange(rows.start, rows.stop), columns))
+
+        return direct
     product = ProductFilter(space, resident=False)
 
     def tile(rows: slice, columns: slice) -> Array:

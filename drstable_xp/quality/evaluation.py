@@ -14,7 +14,8 @@ from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality import formulas, sampling
-from drstable_xp.quality.pairing import Labels, matched_spaces
+from drstable_xp.quality.labels import Labels
+from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
 from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-import array_api_compat as compat
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import to_host
 from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.spaces import Space
@@ -19,7 +16,7 @@ from drstable_xp.kernels.spaces import Space
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:
     """Spaces over the same samples, on one device. Keys name the arguments in errors."""
     first, arrays = next(iter(arguments)), {}
-    framed = _first_framed(arguments)
+    framed = first_framed(arguments)
     for name, (value, metric) in arguments.items():
         arrays[name] = array = inputs.as_array(value, name)
         order = row_order(value, name, arguments[framed][0], framed, may_move=framed == first)
@@ -51,7 +48,7 @@ def _has_index(value: Any) -> bool:
     return hasattr(value, "iloc")
 
 
-def _first_framed(arguments: Mapping[str, tuple[Any, Metric]]) -> str:
+def first_framed(arguments: Mapping[str, tuple[Any, Metric]]) -> str:
     """The first argument that has an index, or else the first."""
     framed = (name for name, (value, _) in arguments.items() if _has_index(value))
     return next(framed, next(iter(arguments)))
@@ -78,49 +75,3 @@ def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool
         f"the indexes of {model_name} and {name} disagree, and {cause}; give them the same "
         f"index, or pass {name} with .to_numpy() to match rows by position"
     )
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The distinct labels in order, and each sample's position among them."""
-
-    names: tuple[Any, ...]
-    codes: np.ndarray
-
-    @classmethod
-    def of(cls, labels: Any, arguments: Mapping[str, tuple[Any, Metric]], n: int) -> Labels:
-        """`arguments` are those of `matched_spaces`. Categories keep their own order."""
-        import pandas as pd
-
-        framed = _first_framed(arguments)
-        may_move = framed == next(iter(arguments))
-        order = row_order(labels, "labels", arguments[framed][0], framed, may_move)
-        values = _label_column(labels)
-        if values.shape != (n,):
-            raise ValueError(
-                f"labels must have one entry for each of {n} samples, not shape {values.shape}"
-            )
-        try:
-            codes, names = pd.factorize(values, sort=True)
-        except TypeError:  # labels that have no order are taken as they come
-            codes, names = pd.factorize(values)
-        if codes.min() < 0:
-            raise ValueError(f"labels has no value in row {codes.argmin()}; give such rows a label")
-        return cls(
-            tuple(names.tolist()), (codes if order is None else codes[order]).astype(np.int64)
-        )
-
-
-def _label_column(labels: Any) -> Any:
-    """A pandas vector, which keeps categories, dates and tuples whole; else a NumPy array."""
-    import pandas as pd
-
-    if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
-        return labels.iloc[:, 0]
-    if isinstance(labels, pd.Series | pd.Index | pd.Categorical):
-        return labels
-    if isinstance(labels, list | tuple) and any(isinstance(x, tuple) for x in labels):
-        return pd.Series(list(labels), dtype=object)
-    values = to_host(labels) if compat.is_array_api_obj(labels) else np.asarray(labels, object)
-    values = values[:, 0] if values.shape[1:] == (1,) else values
-    return pd.Series(values) if values.ndim == 1 and values.dtype.kind in "mM" else values

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
 from drstable_xp.embeddings.base import Embedding, component_count, widened
-from drstable_xp.embeddings.methods import FEATURES_ONLY, OURS, resolve
+from drstable_xp.embeddings.methods import FEATURES_ONLY, resolve
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.embeddings.refinement import refined
 from drstable_xp.execution.running import run
@@ -107,7 +107,7 @@ def consensus(
             judging = replace(execution, accelerator=twin)
             points = max(points, *others, key=lambda x: judge(x, execution=judging).auc)
         found = Embedding(embedding=points * signs(points), method="refine")
-    elif embedder.name in OURS and isinstance(method, str):  # these read a space tile by tile
+    elif embedder.is_ours:  # these read a space tile by tile
         if embedder.name == "classical_mds" and execution.memory_limit is None:
             budget = min(Resources.of(execution, place).memory, TILE_BUDGET)
             execution = replace(execution, memory_limit=budget)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, to_host
-from drstable_xp.embeddings.methods import OURS, Embedder, resolve
+from drstable_xp.backend import Array, Place, is_sparse, on_input_device
+from drstable_xp.embeddings.methods import Embedder, resolve
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
@@ -20,9 +20,9 @@ from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.kernels.metrics import PORTABLE, Metric
 from drstable_xp.quality.evaluation import evaluate
-from drstable_xp.quality.pairing import row_order
 from drstable_xp.workflows import declared
 from drstable_xp.workflows.agreement import Stability, agreement, as_thresholds
+from drstable_xp.workflows.covariates import residuals
 
 
 @on_input_device
@@ -65,7 +65,7 @@ def stability(
         data = inputs.as_distances(data, "X") if precomputed else inputs.as_symmetric(data, "X")
     else:
         data = inputs.as_features(data, "X")
-        data = data if covariates is None else _residuals(data, covariates, X)
+        data = data if covariates is None else residuals(data, covariates, X)
     n, place = data.shape[0], Place.of(data)
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) <= 1:
         raise ValueError(f"size must be a share of the rows, above 0 and at most 1, not {size!r}")
@@ -142,7 +142,7 @@ class SubsetJob:
     scoring: dict[str, Any] | None
     k: tuple[int, ...]
     sample: int | None
-    nested = True
+    rows_per_task = 1
 
     @property
     def needs_host(self) -> bool:
@@ -150,7 +150,7 @@ class SubsetJob:
         on_host = (
             self.scoring is not None and Metric.parse(self.scoring["metric"]).name not in PORTABLE
         )
-        return on_host or self.embedder.name not in OURS
+        return on_host or not self.embedder.is_ours
 
     @property
     def place(self) -> Place:
@@ -187,34 +187,3 @@ class SubsetJob:
             "trustworthiness": scores.trustworthiness,
             "continuity": scores.continuity,
         }
-
-
-def _residuals(data: Array, covariates: Any, X: Any) -> Array:
-    """What least squares on an intercept and the covariates leaves of each column."""
-    import pandas as pd
-
-    if is_sparse(data):
-        raise TypeError("regressing out covariates would make the sparse X dense; pass it dense")
-    n, place = data.shape[0], Place.of(data)
-    order = row_order(covariates, "covariates", X, "X")
-    is_text = isinstance(covariates, np.ndarray) and covariates.dtype.kind in "OSU"
-    if is_text or isinstance(covariates, list | pd.DataFrame | pd.Series | pd.Categorical):
-        table = pd.DataFrame(covariates).infer_objects()
-        if (missing := table.isna().any(axis=1).to_numpy()).any():
-            raise ValueError(f"covariates has a missing value, first in row {missing.argmax()}")
-        covariates = pd.get_dummies(table)
-    design = inputs.as_features(inputs.as_array(covariates, "covariates"), "covariates")
-    if design.shape[0] != n:
-        raise ValueError(f"covariates must have {n} rows, as X has, not {design.shape[0]}")
-    design = to_host(dense_rows(design, slice(0, n)))[slice(None) if order is None else order]
-    design = design[:, np.ptp(design, axis=0) > 0]
-    design = (design - design.mean(axis=0)) / np.ptp(design, axis=0)
-    axes, strengths, _ = np.linalg.svd(np.column_stack([np.ones(n), design]), full_matrices=False)
-    axes = place.asarray(axes[:, strengths > 1e-10 * strengths[0]])  # dependent columns add none
-    if axes.shape[1] == n:
-        raise ValueError(
-            f"the covariates fit all {n} samples exactly and leave nothing to embed; "
-            "is one of them a sample id?"
-        )
-    values = dense_rows(data, slice(0, n))
-    return values - axes @ (axes.T @ values)

@@ -11,6 +11,7 @@ from itertools import chain
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 import drstable_xp as dx
 from drstable_xp import backend
@@ -32,9 +33,9 @@ def cluster():
 
 def leftovers(dask_worker):
     gc.collect()
-    kinds = {"_Resident", "Features"}
+    kinds = {"_Resident", "_Parcel", "Features"}
     held = [type(x).__name__ for x in gc.get_objects() if type(x).__name__ in kinds]
-    return [*dask_worker.data, *(x for x in dask_worker.plugins if "drstable" in x), *held]
+    return [*dask_worker.data, *held]
 
 
 @pytest.fixture
@@ -44,10 +45,13 @@ def client(cluster):
         client.wait_for_workers(2)
         yield client
         deadline = time.monotonic() + 20
-        while found := [*chain(*client.run(leftovers).values()), *cluster.scheduler.tasks]:
+        while found := [
+            *chain(*client.run(leftovers, on_error="ignore").values()),
+            *cluster.scheduler.tasks,
+        ]:
             assert time.monotonic() < deadline, found
             time.sleep(0.1)
-        assert not [name for name in cluster.scheduler.worker_plugins if "drstable" in name]
+        assert not client.list_datasets()
 
 
 CALLS = {
@@ -56,7 +60,8 @@ CALLS = {
     "compare": partial(dx.compare, X, {"a": Y, "b": X[:, :3]}, sample=90, rng=0),
     "coranking": partial(dx.coranking, X, Y, sample=200, rng=0),
     "distance_fidelity": partial(dx.distance_fidelity, X, Y),
-    "neighbours": partial(dx.laplacian_eigenmaps, X),
+    "neighbours": partial(dx.kernels.nearest_neighbours, X, k=7),
+    "eigenmaps": partial(dx.laplacian_eigenmaps, X),
     "stability": partial(dx.stability, X, "isomap", n_subsets=4, rng=0),
     "a lambda": partial(dx.stability, X, lambda x: x[:, :2] ** 3, n_subsets=3, rng=0),
     "consensus": partial(dx.consensus, {"a": Y, "b": X[:, :3]}, method="MDS"),
@@ -69,6 +74,13 @@ def test_the_same_bits_as_a_local_run(client, name):
         found = CALLS[name](execution=dx.Execution(client=client))
     assert found.to_frame().equals(CALLS[name]().to_frame())
     assert stream.data
+
+
+def test_the_subsets_of_stability_are_embedded_to_the_same_bits(client):
+    call = partial(dx.stability, data.pair(2000, 300)[0], n_subsets=2, k=1, sample=9, rng=0)
+    with threadpool_limits(2):
+        here, there = call(), call(execution=dx.Execution(client=client))
+    np.testing.assert_array_equal(here.subsets[1][1], there.subsets[1][1])
 
 
 def test_results_come_back_to_the_inputs_device(client, xp, capsys):
@@ -137,6 +149,15 @@ def test_a_worker_killed_or_added_in_mid_run(cluster, client, midway, tmp_path, 
     assert found.pointwise.to_frame().equals(expected)
     processes = [path.name.split("-")[1] for path in tmp_path.iterdir()]
     assert len(set(processes)) == len(processes) >= wanted  # one copy of the job in each
+
+
+def test_a_worker_killed_just_before_the_data_is_sent(client):
+    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+    assert (
+        CALLS["evaluate"](execution=dx.Execution(client=client))
+        .to_frame()
+        .equals(CALLS["evaluate"]().to_frame())
+    )
 
 
 def test_an_error_and_ctrl_c_release_everything(client, midway):

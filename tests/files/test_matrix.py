@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from drstable_xp.io import ReadOptions, read_table, write_array
+from drstable_xp.io import ReadOptions, read_table
+from tests.files.saving import write_array
 
 X = np.random.default_rng(0).standard_normal((6, 3))
 

@@ -1,6 +1,7 @@
 import pytest
 
-from drstable_xp.io import read_table, write_array
+from drstable_xp.io import read_table
+from tests.files.saving import write_array
 
 
 def test_accents_have_one_spelling(tmp_path):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from drstable_xp.io import read_table, write_array, writing
+from drstable_xp.io import read_table, writing
+from tests.files.saving import write_array
 
 IDS = ("=1+1", "+a", "-3", "@b", "'=c", "'d", "007", "NA", 'e,"f"', "# g", "h\ni")
 VALUES = np.random.default_rng(0).standard_normal((len(IDS), 2)).astype(np.float32)

@@ -87,7 +87,7 @@ class NeighbourJob:
             resources = replace(resources, accelerator="off")
         reserved = 8 * space.n * space.width * self.in_patches
         plan, (searcher,) = plan_search(
-            [space], [self.k], self.n_rows, resources, reserved=reserved
+            [space], [self.k], self.n_rows, resources, reserved=reserved, per_thread=2 * reserved
         )
         columns, points = plan.columns[0], None
         if self.in_patches and plan.accelerator == "off" and isinstance(space, Features):

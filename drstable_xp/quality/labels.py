@@ -1,0 +1,60 @@
+"""Labels of any kind, as integer codes in the order of the original's rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+
+from drstable_xp.backend import to_host
+from drstable_xp.kernels.metrics import Metric
+from drstable_xp.quality.pairing import first_framed, row_order
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The distinct labels in order, and each sample's position among them."""
+
+    names: tuple[Any, ...]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Any, arguments: Mapping[str, tuple[Any, Metric]], n: int) -> Labels:
+        """`arguments` are those of `matched_spaces`. Categories keep their own order."""
+        import pandas as pd
+
+        framed = first_framed(arguments)
+        may_move = framed == next(iter(arguments))
+        order = row_order(labels, "labels", arguments[framed][0], framed, may_move)
+        values = _label_column(labels)
+        if values.shape != (n,):
+            raise ValueError(
+                f"labels must have one entry for each of {n} samples, not shape {values.shape}"
+            )
+        try:
+            codes, names = pd.factorize(values, sort=True)
+        except TypeError:  # labels that have no order are taken as they come
+            codes, names = pd.factorize(values)
+        if codes.min() < 0:
+            raise ValueError(f"labels has no value in row {codes.argmin()}; give such rows a label")
+        return cls(
+            tuple(names.tolist()), (codes if order is None else codes[order]).astype(np.int64)
+        )
+
+
+def _label_column(labels: Any) -> Any:
+    """A pandas vector, which keeps categories, dates and tuples whole; else a NumPy array."""
+    import pandas as pd
+
+    if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
+        return labels.iloc[:, 0]
+    if isinstance(labels, pd.Series | pd.Index | pd.Categorical):
+        return labels
+    if isinstance(labels, list | tuple) and any(isinstance(x, tuple) for x in labels):
+        return pd.Series(list(labels), dtype=object)
+    values = to_host(labels) if compat.is_array_api_obj(labels) else np.asarray(labels, object)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    return pd.Series(values) if values.ndim == 1 and values.dtype.kind in "mM" else values

@@ -1,0 +1,42 @@
+"""Regress known effects out of the data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, to_host
+from drstable_xp.quality.pairing import row_order
+
+
+def residuals(data: Array, covariates: Any, X: Any) -> Array:
+    """What least squares on an intercept and the covariates leaves of each column."""
+    import pandas as pd
+
+    if is_sparse(data):
+        raise TypeError("regressing out covariates would make the sparse X dense; pass it dense")
+    n, place = data.shape[0], Place.of(data)
+    order = row_order(covariates, "covariates", X, "X")
+    is_text = isinstance(covariates, np.ndarray) and covariates.dtype.kind in "OSU"
+    if is_text or isinstance(covariates, list | pd.DataFrame | pd.Series | pd.Categorical):
+        table = pd.DataFrame(covariates).infer_objects()
+        if (missing := table.isna().any(axis=1).to_numpy()).any():
+            raise ValueError(f"covariates has a missing value, first in row {missing.argmax()}")
+        covariates = pd.get_dummies(table)
+    design = inputs.as_features(inputs.as_array(covariates, "covariates"), "covariates")
+    if design.shape[0] != n:
+        raise ValueError(f"covariates must have {n} rows, as X has, not {design.shape[0]}")
+    design = to_host(dense_rows(design, slice(0, n)))[slice(None) if order is None else order]
+    design = design[:, np.ptp(design, axis=0) > 0]
+    design = (design - design.mean(axis=0)) / np.ptp(design, axis=0)
+    axes, strengths, _ = np.linalg.svd(np.column_stack([np.ones(n), design]), full_matrices=False)
+    axes = place.asarray(axes[:, strengths > 1e-10 * strengths[0]])  # dependent columns add none
+    if axes.shape[1] == n:
+        raise ValueError(
+            f"the covariates fit all {n} samples exactly and leave nothing to embed; "
+            "is one of them a sample id?"
+        )
+    values = dense_rows(data, slice(0, n))
+    return values - axes @ (axes.T @ values)

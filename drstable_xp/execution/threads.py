@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import threading
 from collections import deque
@@ -13,6 +14,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+NAME = "drstable_xp"
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cores: bool) -> Any:
@@ -57,10 +60,10 @@ def _one_thread(blas: Any) -> Iterator[None]:
 
 def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Few items are queued, so an error or Ctrl-C ends the run soon."""
-    if threads == 1:
+    if threads == 1 or threading.current_thread().name.startswith(NAME):
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="drstable_xp")
+    pool = _pool(threads, os.getpid())
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -70,4 +73,11 @@ def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        for future in waiting:
+            future.cancel()
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept between calls: an eigensolver's product is over before new threads find their cores."""
+    return ThreadPoolExecutor(threads, thread_name_prefix=NAME)

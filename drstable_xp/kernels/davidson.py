@@ -32,7 +32,7 @@ class ConvergenceError(RuntimeError):
 
 def block_size(k: int) -> int:
     """More than k vectors, so that no copy of a repeated eigenvalue is missed."""
-    return k + max(2, k // 4)
+    return max(k + max(2, k // 4), 6)
 
 
 def basis_size(k: int, sparse: bool = False) -> int:

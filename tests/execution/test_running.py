@@ -1,6 +1,5 @@
 import _thread
 import re
-import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -80,11 +79,8 @@ def test_ctrl_c_drops_the_waiting_blocks():
     execution = dx.Execution(threads=2, memory_limit="1MiB")
     with pytest.raises(KeyboardInterrupt):
         dx.evaluate(X, Y, metric=metric, execution=execution)
+    dx.evaluate(X, Y, execution=execution)  # the same threads, so they finish their work first
     assert len(seen) < 200
-    for thread in threading.enumerate():
-        if thread.name.startswith("drstable_xp"):
-            thread.join(10)
-            assert not thread.is_alive()
 
 
 def test_overlapping_runs_leave_blas_as_it_was():

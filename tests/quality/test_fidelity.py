@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.spatial.distance import pdist
-from zadu.measures import pearson_r, scale_normalized_stress, spearman_rho, stress
 
 import drstable_xp as dx
 from tests import data
@@ -19,7 +18,8 @@ def direct(d, e):
 
 def test_zadu(xp):
     X, Y = data.pair(150)
-    peers = (stress, scale_normalized_stress, pearson_r, spearman_rho)
+    names = ("stress", "scale_normalized_stress", "pearson_r", "spearman_rho")
+    peers = [pytest.importorskip(f"zadu.measures.{name}") for name in names]
     expected = [value for peer in peers for value in peer.measure(X, Y).values()]
     found = dx.distance_fidelity(xp(X), xp(Y))
     np.testing.assert_allclose(values(found), expected, rtol=1e-12)

@@ -3,11 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from zadu.measures import (
-    local_continuity_meta_criteria,
-    mean_relative_rank_error,
-    neighborhood_hit,
-)
 
 import drstable_xp as dx
 from tests import data, oracle
@@ -19,11 +14,13 @@ EMBEDDINGS = {"noisy": Y, "line": X[:, 0], "nearly all": X[:, :4]}
 
 @pytest.mark.parametrize("k", [1, 7, 40])
 def test_zadu_overall_and_per_point(xp, k):
+    names = ("mean_relative_rank_error", "local_continuity_meta_criteria", "neighborhood_hit")
+    mrre, lcmc, hit = (pytest.importorskip(f"zadu.measures.{name}") for name in names)
     found = dx.evaluate(xp(X), xp(Y), k=[3, k], labels=xp(LABELS))
     for overall, local in (
-        mean_relative_rank_error.measure(X, Y, k, return_local=True),
-        local_continuity_meta_criteria.measure(X, Y, k, return_local=True),
-        neighborhood_hit.measure(Y, LABELS, k, return_local=True),
+        mrre.measure(X, Y, k, return_local=True),
+        lcmc.measure(X, Y, k, return_local=True),
+        hit.measure(Y, LABELS, k, return_local=True),
     ):
         for theirs, value in overall.items():
             name = theirs.replace("neighbor", "neighbour")

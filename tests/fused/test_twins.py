@@ -46,6 +46,12 @@ def test_awkward_input_over_several_tiles(twin, kind, width):
     check(twin, data.awkward(kind, 2301, width), 7, 12)
 
 
+@pytest.mark.parametrize("n_targets", [6, 7, 31, 32, 33, 62, 63, 64, 95])
+@pytest.mark.parametrize("kind", ["one decimal", "duplicates"])
+def test_lists_that_end_around_a_group_of_targets(twin, kind, n_targets):
+    check(twin, data.awkward(kind, 1100, 9), 0, n_targets, n_rows=16)
+
+
 @pytest.mark.parametrize("width", [3, 9])
 def test_long_lists_and_tall_blocks(twin, width):
     check(twin, data.awkward("one decimal", 1500, width), 300, 400, n_rows=140)

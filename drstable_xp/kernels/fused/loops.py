@@ -13,16 +13,20 @@ import scipy.linalg.cython_blas  # noqa: F401  (load Numba's BLAS before its thr
 from numba import njit
 
 from drstable_xp.kernels.fused.simd import (
+    LOOKED_UP,
     at_most_32,
     at_most_64,
+    can_look_up,
     count_at_most,
     count_bits,
+    look_up_64,
     lowest_bit,
 )
 
 WORD = 64
 TILE_ROWS, TILE_COLUMNS = 128, 1024  # of float32 keys, which fit a core's second-level cache
 RUN = 512  # a tree's node of this many samples is counted quicker whole than by its children
+FEW_TARGETS = 6  # up to this many are compared quicker than they are looked up
 FAR = 1e30  # above every sample's key, and below the padding's
 
 entry: Any = njit(nogil=True, cache=True)
@@ -136,10 +140,41 @@ def exact_slot(row: Any, slot: int, sample: int) -> int:
 
 
 @entry
-def new_notes() -> tuple[Any, Any, Any]:
-    """Room for `count_keys`: a bit for each key in doubt, and some keys' places and slots."""
-    size = TILE_COLUMNS
-    return np.zeros(size // WORD, np.int64), np.empty(size, np.uint32), np.empty(size, np.uint32)
+def new_notes() -> tuple[Any, Any, Any, Any]:
+    """Room for `count_keys`: a bit for each key in doubt, some keys' places and slots, codes."""
+    chosen, found = np.empty(TILE_COLUMNS, np.uint32), np.empty(TILE_COLUMNS, np.uint32)
+    return np.zeros(TILE_COLUMNS // WORD, np.int64), chosen, found, np.empty(TILE_COLUMNS, np.int8)
+
+
+@inner
+def count_by_compares(keys: Any, windows: Any, first: int, stop: int, notes: Any) -> None:
+    """Add each key to the first window that does not end below it, and mark it if it is inside."""
+    low, high, _, slots = windows
+    marks, counted = notes[0], 0
+    for t in range(np.uintp(first), np.uintp(stop)):
+        within = count_at_most(keys, high[t])
+        slots[t] += within - counted
+        counted = within
+        if count_at_most(keys, low[t]) < within:
+            for at in range(0, keys.size, WORD):
+                marks[at >> 6] |= at_most_64(keys, at, low[t]) ^ at_most_64(keys, at, high[t])
+
+
+@inner
+def count_by_codes(keys: Any, windows: Any, first: int, stop: int, notes: Any) -> None:
+    """The same in fewer instructions: bisect in registers, then count one byte for each key."""
+    low, high, _, slots = windows
+    marks, codes, counted = notes[0], notes[3], 0
+    for group in range(first, stop, LOOKED_UP):
+        lows, highs = low[group:], high[group:]
+        for at in range(0, keys.size, WORD):
+            marks[at >> 6] |= look_up_64(keys, at, lows, highs, codes)
+        for code in range(min(LOOKED_UP, stop - group)):
+            within = 0
+            for at in range(0, keys.size, WORD):
+                within += count_bits(at_most_64(codes, at, np.int8(code)))
+            slots[np.uintp(group + code)] += within - counted
+            counted = within
 
 
 @inner
@@ -151,11 +186,13 @@ def count_keys(
     Keys beyond the last of those are left out. Returns the numbers added and in doubt.
     """
     low, high, tops, slots = windows
-    marks, chosen, found = notes
+    marks, chosen, found, _ = notes
     top = high[stop - 1]
     live, doubts = count_at_most(keys, top), 0
-    if 512 * live <= (stop - first) * keys.size * keys.itemsize:  # few keys: find each one's slot
-        # Three loops, so that no load waits for a store whose address is slow to find.
+    by_codes = can_look_up(keys) and stop - first > FEW_TARGETS
+    if (1024 if by_codes else 512) * live <= (stop - first) * keys.size * keys.itemsize:
+        # Few keys: find each one's slot. Three loops, so that no load waits for a store
+        # whose address is slow to find.
         size = 0
         for at in range(0, keys.size if live else 0, WORD):
             bits = at_most_64(keys, at, top)
@@ -172,27 +209,19 @@ def count_keys(
                 doubts += 1
             slots[slot] += 1
         return live, doubts
-    counted, marked = 0, False  # few targets: count the keys ahead of each
-    for t in range(np.uintp(first), np.uintp(stop)):
-        ahead = count_at_most(keys, low[t])
-        slots[t] += ahead - counted
-        counted = ahead
-        if count_at_most(keys, high[t]) > ahead:
-            marked = True
-            for at in range(0, keys.size, WORD):
-                marks[at >> 6] |= at_most_64(keys, at, low[t]) ^ at_most_64(keys, at, high[t])
-    slots[stop] += live - counted
-    for word in range(keys.size >> 6 if marked else 0):
+    if by_codes:
+        count_by_codes(keys, windows, first, stop, notes)
+    else:
+        count_by_compares(keys, windows, first, stop, notes)
+    for word in range(keys.size >> 6):
         while marks[word]:
             j = np.uintp(WORD * word + lowest_bit(marks[word]))
             marks[word] &= marks[word] - 1
             slot = first
             while high[slot] < keys[j]:
                 slot += 1
+            slots[slot] -= 1
             slots[exact_slot(row, slot, order[j])] += 1
-            while slot < stop and low[slot] < keys[j]:
-                slot += 1
-            slots[slot] -= 1  # where the count above put it
             doubts += 1
     return live, doubts
 

@@ -117,7 +117,8 @@ class NumbaSearcher(Twin):
         count = targets.samples.shape[1]
         # The loops need both ends of the windows in order; rounding can upset that by one place.
         low = np.minimum.accumulate(targets.low[:, ::-1], axis=1)[:, ::-1]
-        low, high = (padded(x, count // WORD * WORD + WORD, dtype) for x in (low, targets.high))
+        width = (count + 32) // WORD * WORD + WORD  # 32 windows can be read from any target on
+        low, high = (padded(x, width, dtype) for x in (low, targets.high))
         tops = padded(high[:, 31:count:32], -(-(count // 32) // 32) * 32, dtype)
         slots = np.zeros((rows.size, count + 1), np.int64)
         nearest = np.zeros((rows.size, k), np.int64)

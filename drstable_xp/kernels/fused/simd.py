@@ -18,7 +18,8 @@ def _compare(builder: Any, data: Any, start: Any, limit: Any, lanes: int) -> Any
     address = builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
     first = builder.insert_element(vector(ir.Undefined), limit, ir.IntType(32)(0))
     limits = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
-    return builder.fcmp_ordered("<=", builder.load(address, align=4), limits)
+    compare = builder.icmp_signed if isinstance(limit.type, ir.IntType) else builder.fcmp_ordered
+    return compare("<=", builder.load(address, align=1), limits)
 
 
 def _at_most(lanes: int) -> Any:
@@ -61,6 +62,73 @@ def count_at_most(typing_context: Any, array: Any, limit: Any) -> Any:
         return builder.zext(builder.call(add, [builder.load(counts)]), ir.IntType(64))
 
     return types.int64(array, array.dtype), generate
+
+
+LOOKED_UP = 31  # the targets that a search in two registers can tell apart
+
+
+def _can_look_up(context: Any, array: Any) -> bool:
+    features = context.codegen().magic_tuple()[2].split(",")
+    return array.dtype == types.float32 and "+avx512bw" in features
+
+
+@intrinsic
+def can_look_up(typing_context: Any, keys: Any) -> Any:
+    """Whether `look_up_64` exists for these keys: it needs float32, and AVX-512's permutes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.boolean, _can_look_up(context, keys))
+
+    return types.boolean(keys), generate
+
+
+@intrinsic
+def look_up_64(typing_context: Any, keys: Any, start: Any, low: Any, high: Any, codes: Any) -> Any:
+    """Bisect the first 31 windows, of at least 32 given, for each of 64 keys from `start`.
+
+    A key's byte in `codes` gets the number of windows that end below it. Returns a bit for
+    each key that lies inside a window.
+    """
+    floats, ints = ir.VectorType(ir.FloatType(), 16), ir.VectorType(ir.IntType(32), 16)
+    index, octets = ir.IntType(64), ir.VectorType(ir.IntType(8), 16)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not _can_look_up(context, keys):
+            return index(ir.Undefined)
+
+        def address(argument: int, at: Any, vector: Any) -> Any:
+            array = context.make_array(signature.args[argument])
+            data = array(context, builder, arguments[argument]).data
+            return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+        permute = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(floats, [floats, ints, floats]),
+            "llvm.x86.avx512.vpermi2var.ps.512",
+        )
+
+        def below(table: list[Any], places: Any, key: Any) -> Any:
+            entries = builder.call(permute, [table[0], places, table[1]])
+            return builder.fcmp_ordered("<", entries, key)
+
+        lows, highs = (
+            [builder.load(address(table, index(at), floats), align=4) for at in (0, 16)]
+            for table in (2, 3)
+        )
+        lows[1] = builder.insert_element(lows[1], floats.element(float("inf")), index(15))
+        inside = index(0)
+        for lane in range(0, 64, 16):
+            at = builder.add(arguments[1], index(lane))
+            key, code = builder.load(address(0, at, floats), align=4), ints(0)
+            for step in (16, 8, 4, 2, 1):
+                passed = below(highs, builder.or_(code, ints(step - 1)), key)
+                code = builder.select(passed, builder.or_(code, ints(step)), code)
+            builder.store(builder.trunc(code, octets), address(4, at, octets), align=1)
+            bits = builder.zext(builder.bitcast(below(lows, code, key), ir.IntType(16)), index)
+            inside = builder.or_(inside, builder.shl(bits, index(lane)))
+        return inside
+
+    return types.int64(keys, types.intp, low, high, codes), generate
 
 
 @intrinsic

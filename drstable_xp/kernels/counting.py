@@ -1,17 +1,21 @@
 """The ranks of given samples from each row of a block, counted one tile at a time.
 
-A rank is the number of samples that come first. Where targets are few, a histogram counts
-the keys that lie well apart from all of them. The remaining keys are sorted as bare values.
-Only a row with a key inside a target's margin is put in exact order.
+A rank is the number of samples that come first. Three steps count them, each dearer than the
+last and each taking only the rows that the last left in doubt:
+
+1. Keys are cut down to 32-bit integers and sorted. A GPU, where sorting is slow, skips this.
+2. A histogram counts the keys that lie well apart from every target, and the rest are sorted.
+3. A row with a key inside a target's margin is put in exact order.
 """
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from drstable_xp.backend import Array, Place, bincount, unsort
+from drstable_xp.backend import Array, Place, bincount, namespace, unsort
 from drstable_xp.kernels.filters import Filter, Query
 from drstable_xp.kernels.ordering import along_rows, candidates, rank_order
 
@@ -19,119 +23,152 @@ from drstable_xp.kernels.ordering import along_rows, candidates, rank_order
 SAMPLES_PER_TARGET = 16
 
 
+@dataclass(frozen=True)
+class Windows:
+    """Each row's targets and their keys. A key below `low` is ahead, one above `high` behind."""
+
+    rows: Array
+    targets: Array
+    keys: Array
+    low: Array
+    high: Array
+
+    def only(self, chosen: Array) -> Windows:
+        return Windows(*(values[chosen] for values in vars(self).values()))
+
+    def in_tile(self, columns: slice) -> Array:
+        return (self.targets >= columns.start) & (self.targets < columns.stop)
+
+    def extent(self) -> tuple[Array, Array]:
+        """For each row, a value that no key is below, and how far above it the windows end."""
+        xp = namespace(self.keys)
+        bottom = -xp.max(self.high - self.low, axis=1, keepdims=True)
+        span = xp.max(self.high, axis=1, keepdims=True) - bottom
+        return bottom, xp.where(span > 1e-290, span, 1e-290)
+
+
 class RankCounter:
     def __init__(self, filter: Filter, query: Query, targets: Array, tile_width: int) -> None:
         self.filter, self.query, self.targets = filter, query, targets
-        rows, count = targets.shape
-        self.entries = rows * tile_width
-        self.keys = filter.keys_at(query, targets, self.entries)
-        margin = filter.margin(query, self.keys)
-        self.low, self.high = self.keys - margin, self.keys + margin
-        self.before = filter.place.full((rows, count), 0)
-        self.histogram = None
-        if filter.place.is_gpu or filter.space.n > SAMPLES_PER_TARGET * count:
-            # The number of bins balances the cost of the tables against that of shared bins.
-            bins = min(tile_width, math.isqrt(8 * filter.space.n * count))
-            self.histogram = Histogram(self.low, self.high, bins)
+        self.entries = targets.shape[0] * tile_width
+        self.before = filter.place.full(targets.shape, 0)
 
     def add(self, columns: slice, keys: Array) -> None:
+        """Count a tile. They come in order."""
+        if columns.start == 0:
+            if columns.stop == self.filter.space.n:
+                centres = along_rows(keys, self.targets)
+            else:
+                centres = self.filter.keys_at(self.query, self.targets, self.entries)
+            margin = self.filter.margin(self.query, centres)
+            low, high = centres - margin, centres + margin
+            self.windows = Windows(self.query.rows, self.targets, centres, low, high)
+        count = self._count_finely if self.filter.place.is_gpu else self._count_coarsely
+        self.before += count(self.windows, columns, keys)
+
+    def _count_coarsely(self, windows: Windows, columns: slice, keys: Array) -> Array:
+        xp = self.filter.place.xp
+        scale, largest = 2**30 / windows.extent()[1], self.filter.place.full(1, 2.0**31 - 1)
+
+        def cut(values: Array) -> Array:
+            """Never decreases as the key grows, however it rounds."""
+            with np.errstate(over="ignore"):  # only far beyond the last window
+                return xp.astype(xp.minimum(values * scale, largest), xp.int32)
+
+        own = windows.in_tile(columns)
+        before, doubtful = _count_sorted(cut(keys), cut(windows.low), cut(windows.high), own)
+        if not xp.any(doubtful):
+            return before
+        finer = self._count_finely(windows.only(doubtful), columns, keys[doubtful])
+        return _with_rows(before, doubtful, finer)
+
+    def _count_finely(self, windows: Windows, columns: slice, keys: Array) -> Array:
         place = self.filter.place
         xp = place.xp
-        if self.histogram:
-            samples, keys = candidates(keys, self.histogram.add(keys), columns)
+        if place.is_gpu or keys.shape[1] > SAMPLES_PER_TARGET * windows.targets.shape[1]:
+            apart, near = _count_binned(windows, keys)
+            samples, keys = candidates(keys, near, columns)
         else:
+            apart = 0
             samples = xp.broadcast_to(place.arange(columns.start, columns.stop), keys.shape)
-        ordered = xp.sort(keys, axis=1, stable=False)
-        before = _count_below(ordered, self.low)
-
-        # A target's own key is in its margin. Any other key there leaves the row in doubt.
-        own = (self.targets >= columns.start) & (self.targets < columns.stop)
-        following = before + xp.astype(own, xp.int64)
-        exists = following < keys.shape[1]
-        crowded = exists & (along_rows(ordered, xp.where(exists, following, 0)) <= self.high)
-        doubtful = xp.any(crowded, axis=1)
+        before, doubtful = _count_sorted(keys, windows.low, windows.high, windows.in_tile(columns))
         if xp.any(doubtful):
-            exact = self._count_exactly(doubtful, samples[doubtful], keys[doubtful])
-            before = xp.reshape(before, (-1,))
-            before[xp.reshape(xp.broadcast_to(doubtful[:, None], own.shape), (-1,))] = exact
-            before = xp.reshape(before, own.shape)
-        self.before += before
+            exact = self._count_exactly(windows.only(doubtful), samples[doubtful], keys[doubtful])
+            before = _with_rows(before, doubtful, exact)
+        return before + apart
 
-    def _count_exactly(self, chosen: Array, samples: Array, keys: Array) -> Array:
-        """Order the chosen rows' targets in among their samples, and count the samples ahead."""
+    def _count_exactly(self, windows: Windows, samples: Array, keys: Array) -> Array:
+        """Order each row's targets in among its samples, and count the samples ahead."""
         xp = self.filter.place.xp
-        targets = self.targets[chosen]
-        count = targets.shape[1]
-        samples = xp.concat([targets, samples], axis=1)
-        keys = xp.concat([self.keys[chosen], keys], axis=1)
-        order = rank_order(self.filter, self.filter.query(self.query.rows[chosen]), samples, keys)
+        count = windows.targets.shape[1]
+        samples = xp.concat([windows.targets, samples], axis=1)
+        keys = xp.concat([windows.keys, keys], axis=1)
+        order = rank_order(self.filter, self.filter.query(windows.rows), samples, keys)
         # A target, its repeats and its own entry tie. Each takes the count at the first of them.
         samples, counted = along_rows(samples, order), xp.astype(order >= count, xp.int64)
         ahead = xp.cumulative_sum(counted, axis=1) - counted
         changed = xp.astype(samples[:, 1:] != samples[:, :-1], xp.int64)
         runs = xp.cumulative_sum(changed, axis=1, include_initial=True)
-        first = _count_below(runs, unsort(runs, order)[:, :count])
-        return xp.reshape(along_rows(ahead, first), (-1,))
+        return along_rows(ahead, _count_below(runs, unsort(runs, order)[:, :count]))
 
     def ranks(self) -> Array:
-        xp = self.filter.place.xp
-        ranks = self.before + self.histogram.below() if self.histogram else self.before
+        xp, ranks = self.filter.place.xp, self.before
         # Self was counted like any sample at distance 0, but comes first whatever its index.
         own = xp.broadcast_to(self.query.rows[:, None], ranks.shape)
         own_key = self.filter.keys_at(self.query, self.query.rows[:, None], self.entries)
-        suspect = (self.targets < own) & (self.low <= own_key)
+        suspect = (self.targets < own) & (self.windows.low <= own_key)
         if xp.any(suspect):
             distances = self.filter.space.pairs(own[suspect], self.targets[suspect], self.entries)
             ranks[suspect] += xp.astype(distances == 0, xp.int64)
         return ranks
 
 
-class Histogram:
-    """Each row has its own run of bins, from key 0 to its furthest target, in one flat table."""
+def _count_sorted(keys: Array, low: Array, high: Array, own: Array) -> tuple[Array, Array]:
+    """The keys below each window, and the rows where a window holds more than its `own` key."""
+    xp = namespace(keys)
+    ordered = xp.sort(keys, axis=1, stable=False)
+    before = _count_below(ordered, low)
+    following = before + xp.astype(own, xp.int64)
+    exists = following < keys.shape[1]
+    crowded = exists & (along_rows(ordered, xp.where(exists, following, 0)) <= high)
+    return before, xp.any(crowded, axis=1)
 
-    def __init__(self, low: Array, high: Array, bins: int) -> None:
-        place = Place.of(low)
-        xp = self.xp = place.xp
-        self.shape = rows, bins = low.shape[0], bins + 4
-        self.top = xp.max(high, axis=1, keepdims=True)
-        lowest = xp.max(high - low, axis=1, keepdims=True)  # no key is below minus this
-        span = self.top + lowest
-        self.scale = (bins - 4) / xp.where(span > 1e-300, span, 1e-300)
-        first = xp.astype(place.arange(0, rows) * bins, xp.float64)[:, None]
-        self.offset, self.overflow = first + 1 + lowest * self.scale, first + (bins - 1)
-        self.low_bins, high_bins = (xp.astype(self._position(x), xp.int64) for x in (low, high))
-        opened = bincount(xp.reshape(self.low_bins, (-1,)), rows * bins)
-        closed = bincount(xp.reshape(high_bins + 1, (-1,)), rows * bins)
-        self.shared = xp.cumulative_sum(opened - closed) > 0
-        self.counts = xp.zeros_like(opened)
 
-    def _position(self, keys: Array) -> Array:
+def _count_binned(windows: Windows, keys: Array) -> tuple[Array, Array]:
+    """The keys ahead of each window in bins that no window touches, and the flat positions of
+    the keys in the other bins. Each row has its own run of bins in one flat table.
+    """
+    place = Place.of(keys)
+    xp, (rows, width) = place.xp, keys.shape
+    # The number of bins balances the cost of the tables against that of shared bins.
+    bins = min(width, math.isqrt(8 * width * windows.targets.shape[1])) + 4
+    bottom, span = windows.extent()
+    scale = (bins - 4) / span
+    first = xp.astype(place.arange(0, rows) * bins, xp.float64)[:, None]
+    offset = first + 1 - bottom * scale
+
+    def position(values: Array) -> Array:
         """Never decreases as the key grows, however it rounds."""
         with np.errstate(over="ignore"):  # only far beyond the last bin
-            position = keys * self.scale
-        position += self.offset
-        return position
+            scaled = values * scale
+        scaled += offset
+        return scaled
 
-    def add(self, keys: Array) -> Array:
-        """Count a tile. Returns the flat positions of the keys that share a bin with a target."""
-        xp = self.xp
-        within = xp.reshape(keys <= self.top, (-1,))
-        position, kept = self._position(keys), None
-        if 2 * int(xp.count_nonzero(within)) > within.shape[0]:
-            position = xp.reshape(xp.minimum(position, self.overflow), (-1,))
-        else:
-            (kept,) = xp.nonzero(within)
-            position = xp.take(xp.reshape(position, (-1,)), kept)
-        bins = xp.astype(position, xp.int64)
-        self.counts += bincount(bins, self.counts.shape[0])
-        (shared,) = xp.nonzero(xp.take(self.shared, bins))
-        return shared if kept is None else xp.take(kept, shared)
+    low, high = (xp.astype(position(edge), xp.int64) for edge in (windows.low, windows.high))
+    opened = bincount(xp.reshape(low, (-1,)), rows * bins)
+    shared = xp.cumulative_sum(opened - bincount(xp.reshape(high + 1, (-1,)), rows * bins)) > 0
 
-    def below(self) -> Array:
-        """For each target, the keys ahead of it in bins that no target shares."""
-        xp = self.xp
-        counts = xp.reshape(xp.where(self.shared, 0, self.counts), self.shape)
-        return xp.reshape(xp.cumulative_sum(counts, axis=1), (-1,))[self.low_bins]
+    within = xp.reshape(keys <= xp.max(windows.high, axis=1, keepdims=True), (-1,))
+    if 2 * int(xp.count_nonzero(within)) > within.shape[0]:
+        kept, binned = None, xp.reshape(xp.minimum(position(keys), first + (bins - 1)), (-1,))
+    else:
+        (kept,) = xp.nonzero(within)
+        binned = xp.take(xp.reshape(position(keys), (-1,)), kept)
+    binned = xp.astype(binned, xp.int64)
+    counts = xp.reshape(xp.where(shared, 0, bincount(binned, rows * bins)), (rows, bins))
+    apart = xp.reshape(xp.cumulative_sum(counts, axis=1), (-1,))[low]
+    (near,) = xp.nonzero(xp.take(shared, binned))
+    return apart, near if kept is None else xp.take(kept, near)
 
 
 def _count_below(ordered: Array, values: Array) -> Array:
@@ -146,3 +183,10 @@ def _count_below(ordered: Array, values: Array) -> Array:
         at = at + xp.astype(flat[half:][at] < values, xp.int64) * half
         size -= half
     return at - first + xp.astype(flat[at] < values, xp.int64)
+
+
+def _with_rows(values: Array, chosen: Array, rows: Array) -> Array:
+    """`values` with its chosen rows replaced. The standard assigns only through a whole mask."""
+    xp = namespace(values)
+    values[xp.broadcast_to(chosen[:, None], values.shape)] = xp.reshape(rows, (-1,))
+    return values

@@ -19,6 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a distance matrix")
 def every_route(request, monkeypatch):
     """Small inputs take the routes of large ones, and doubt never switches the filter off."""
     monkeypatch.setattr(counting, "SAMPLES_PER_TARGET", 0 if request.param == "binned" else 10**9)
+    if request.param == "binned":  # as on a GPU
+        counter = counting.RankCounter
+        monkeypatch.setattr(counter, "_count_coarsely", counter._count_finely)
     monkeypatch.setattr(ProductFilter, "mostly_in_doubt", lambda self: False)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,7 +13,7 @@ from drstable_xp.embeddings.base import positive_part
 from drstable_xp.embeddings.principal import strain_of
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.execution.threads import in_threads
+from drstable_xp.execution.threads import in_threads, serial_blas
 from drstable_xp.kernels.eigen import solve, solver_bytes
 
 Tile: TypeAlias = Callable[[slice, slice], Array]
@@ -40,6 +41,7 @@ class Tiled:
                 self.threads -= 1
         spare = resources.memory - held - self.threads * needed(self.side)
         self.first_kept = n - math.isqrt(spare // 4) + self.side  # a triangle of 8-byte entries
+        self.is_shared = place.is_numpy and n > 2 * self.side  # among our own threads
         self.kept: dict[tuple[int, int], Array] = {}
 
     def tile(self, rows: slice, columns: slice) -> Array:
@@ -67,8 +69,7 @@ class Tiled:
             return self.place.xp.concat(parts)
 
         bands, total = list(spans(self.n, self.side)), self.place.xp.zeros_like(vectors)
-        shared = self.place.is_numpy and len(bands) > 2
-        parts = in_threads(band, bands, self.threads if shared else 1, shared)
+        parts = in_threads(band, bands, self.threads if self.is_shared else 1, self.is_shared)
         for rows, part in zip(bands, parts, strict=True):
             total[rows.start :, :] += part
         return total
@@ -100,7 +101,8 @@ def coordinates(
     xp, resources = place.xp, Resources.of(execution, place)
     matrix = Tiled(tile, n, width, place, resources, solver_bytes(n, count))
     ones = place.full((n, 1), 1.0)
-    with progress_bar(execution, "eigenvectors", None, "passes") as bar:
+    blas = serial_blas() if matrix.is_shared else nullcontext()
+    with blas, progress_bar(execution, "eigenvectors", None, "passes") as bar:
 
         def product(vectors: Array) -> Array:
             bar.update()

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -31,6 +31,11 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cor
 
     with _one_thread(blas):
         yield from _in_threads(limited, items, threads)
+
+
+def serial_blas() -> AbstractContextManager[None]:
+    """For the gaps between runs in threads: BLAS's own threads spin on long after a call."""
+    return _one_thread(_blas_libraries(len(sys.modules)))
 
 
 @functools.lru_cache(maxsize=1)

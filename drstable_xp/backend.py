@@ -274,15 +274,6 @@ def sqrt(x: Array) -> Array:
     return namespace(x).sqrt(x)
 
 
-def keep_temporaries() -> None:
-    """Stop the C allocator from handing each freed block back to the system.
-
-    glibc keeps freed memory up to the size of the largest mapping yet released. Releasing
-    one untouched 31 MiB array costs nothing, and saves a page fault on every later temporary.
-    """
-    np.empty(31 * 2**20, dtype=np.uint8)
-
-
 def transposed(x: Array) -> Array:
     """The transpose of a matrix, laid out so that each of its rows is contiguous."""
     xp = namespace(x)

@@ -20,6 +20,7 @@ from distributed import KilledWorker, as_completed, get_client, get_worker
 
 from drstable_xp import backend
 from drstable_xp.backend import spans
+from drstable_xp.execution import allocator
 from drstable_xp.execution.jobs import Job, Tally, combine
 from drstable_xp.execution.moving import downloaded, moved, needs_host
 from drstable_xp.execution.recovery import Halving
@@ -103,6 +104,8 @@ def _release(name: str, dask_worker: Any) -> None:
         del resident
         if on_gpu:
             sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
+    if not _residents:
+        allocator.restore_worker()
 
 
 class _Resident:
@@ -123,7 +126,7 @@ class _Resident:
             if limit := worker.memory_manager.memory_limit:
                 spare = max(limit - psutil.Process().memory_info().rss, 0) // 2
                 resources = replace(resources, memory=min(spare, resources.memory))
-            backend.keep_temporaries()
+            allocator.keep_on_worker()
         self.plan, work = job.bind(resources)
         self.turns = threading.Semaphore(self.plan.threads)
         self.work = Halving(work, self.plan.rows)

@@ -8,7 +8,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from drstable_xp.backend import keep_temporaries, spans
+from drstable_xp.backend import spans
+from drstable_xp.execution.allocator import keep_temporaries
 from drstable_xp.execution.jobs import Job, Tally, combine
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources

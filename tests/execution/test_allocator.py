@@ -1,0 +1,35 @@
+"""A worker reuses the memory of its temporaries during a job, and not after it."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+PROGRAM = """
+import resource
+import numpy as np
+from drstable_xp.execution import allocator
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(100):
+        np.ones(3 * 2**17)  # 3 MiB: from 4 MiB, NumPy asks for huge pages
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+counts = [faults()]
+for step in (allocator.keep_on_worker, allocator.restore_worker):
+    step()
+    counts.append(faults())
+print(counts)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_page_faults_under_the_threshold_that_dask_sets():
+    environment = {**os.environ, "MALLOC_TRIM_THRESHOLD_": "65536"}
+    output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment)
+    before, during, after = json.loads(output)
+    assert 10 * during < min(before, after)

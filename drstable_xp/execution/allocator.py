@@ -25,7 +25,6 @@ def keep_temporaries() -> None:
 
 def keep_on_worker() -> None:
     """Dask fixes a threshold for its workers, which turns the adapting off."""
-    keep_temporaries()
     if _is_fixed():
         _set({TRIM: 2 * LARGEST, MMAP: LARGEST})
 

@@ -104,7 +104,7 @@ def _release(name: str, dask_worker: Any) -> None:
         del resident
         if on_gpu:
             sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
-    if not _residents:
+    if dask_worker.nanny and not _residents:
         allocator.restore_worker()
 
 
@@ -126,7 +126,9 @@ class _Resident:
             if limit := worker.memory_manager.memory_limit:
                 spare = max(limit - psutil.Process().memory_info().rss, 0) // 2
                 resources = replace(resources, memory=min(spare, resources.memory))
-            allocator.keep_on_worker()
+            allocator.keep_temporaries()
+            if worker.nanny:  # or else the process is the user's own
+                allocator.keep_on_worker()
         self.plan, work = job.bind(resources)
         self.turns = threading.Semaphore(self.plan.threads)
         self.work = Halving(work, self.plan.rows)

@@ -16,7 +16,10 @@ def residuals(data: Array, covariates: Any, X: Any) -> Array:
     import pandas as pd
 
     if is_sparse(data):
-        raise TypeError("regressing out covariates would make the sparse X dense; pass it dense")
+        raise TypeError(
+            "regressing out covariates would make the sparse X dense; "
+            "use a dense copy of it, or its principal components"
+        )
     n, place = data.shape[0], Place.of(data)
     order = row_order(covariates, "covariates", X, "X")
     is_text = isinstance(covariates, np.ndarray) and covariates.dtype.kind in "OSU"
@@ -39,4 +42,13 @@ def residuals(data: Array, covariates: Any, X: Any) -> Array:
             "is one of them a sample id?"
         )
     values = dense_rows(data, slice(0, n))
-    return values - axes @ (axes.T @ values)
+    xp = place.xp
+    values = values - xp.mean(values, axis=0)
+    left = values - axes @ (axes.T @ values)
+    varies = xp.max(xp.abs(left), axis=0) > 1e-10 * xp.max(xp.abs(values), axis=0)
+    if not xp.any(varies):
+        raise ValueError(
+            "the covariates explain every column of X and leave nothing to embed; "
+            "are the features among them?"
+        )
+    return xp.where(varies, left, 0.0)  # rounding would pass for a stable component

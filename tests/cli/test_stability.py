@@ -83,6 +83,7 @@ def test_numbered_groups_are_named_as_labels(stability, line):
         ("x.csv --subsets 1", "--subsets must be"),
         ("x.csv --size 80", "--size must be"),
         ("x.csv --threshold high", "--threshold takes"),
+        ("x.csv --covariates-file x.csv", "leave nothing to embed"),
         ("gap.csv --covariates age", "row 2, column 'age': the cell is empty"),
     ],
 )

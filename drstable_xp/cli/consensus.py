@@ -69,6 +69,8 @@ def consensus(
     if weights_output and Path(weights_output).resolve() == Path(output).resolve():
         raise ValueError(f"{output} is named for both outputs")
     files, params = [original, *embeddings] if original else embeddings, parse_params(param)
+    if flagged := params.keys() & {"method", "metric", "original", "weights"}:
+        raise ValueError(f"--param cannot set {min(flagged)!r}; use --{min(flagged)}")
     with ExitStack() as stack, quiet_stdout():
         save, *save_weights = (
             stack.enter_context(writing_array(file, inputs=files))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -80,9 +80,8 @@ class Reading:
             tables.append(table)
 
         seen = {name for table in tables for name in (*table.set_aside, *(table.columns or ()))}
-        for name in sorted(options[0].optional - seen):
-            if not name.isdecimal():
-                raise ValueError(f"no file has a column {name!r}")
+        if unknown := options[0].optional.difference(seen, *(table.found for table in tables)):
+            raise ValueError(f"no file has a column {min(unknown)!r}")
         if not self.by_position:
             _refuse_two_orders(tables)
         names = [*files[start:], *(table.name for table in tables[start:])]
@@ -121,8 +120,7 @@ def row_names(tables: Sequence["Table"]) -> dict[str, Any]:
 
 def _refuse_two_orders(tables: Sequence["Table"]) -> None:
     """Files matched by position to the first must not contradict each other by their ids."""
-    named = [table for table in tables if table.ids and not table.numbered]
-    for a, b in pairwise(named):
+    for a, b in combinations([table for table in tables if table.ids], 2):
         if a.ids != b.ids and set(a.ids or ()) == set(b.ids or ()):
             raise ValueError(
                 f"{a.path} and {b.path} list the same ids in different orders, and "

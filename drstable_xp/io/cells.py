@@ -8,6 +8,10 @@ _TRUTHS = {"True": 1.0, "TRUE": 1.0, "true": 1.0, "False": 0.0, "FALSE": 0.0, "f
 _MISSING = re.compile(r"NA|N/A|n/a|NaN|nan|NULL|null|None|[-?.]|[-+]?[Ii]nf|#[A-Z/0]+[!?]|#N/A")
 _DRESSED = re.compile(r"[^\w#]*\d[\d.,'\u2019\s]*([eE][-+]?\d+)?(\W*|\s\S{1,4})")
 _INTEGER = re.compile(r"-?\d+")
+_ID = re.compile(
+    r"(?i:(.*[\W_])?(id|idx)|(row|sample|cell|subject|patient)[\W_]?(id|names?|no|number)?"
+    r"|name|barcode|index)|.*[a-z]I[Dd]"
+)
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
@@ -29,6 +33,10 @@ def is_number(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether the cell stands for a number, even one that cannot be used: NA, 12%, $1,200."""
     return is_number(cell) or bool(_MISSING.fullmatch(cell) or _DRESSED.fullmatch(cell))
+
+
+def is_id_heading(cell: str) -> bool:
+    return bool(_ID.fullmatch(cell))
 
 
 def all_integers(cells: Iterable[str]) -> bool:

@@ -6,17 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from drstable_xp.io.cells import all_integers, as_text, is_number, is_value, number
+from drstable_xp.io.cells import all_integers, as_text, is_id_heading, is_number, is_value, number
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
 _INDEX = re.compile(r"|#|index|level_\d|Unnamed: [\d.]+|\.\.\.\d|__index_level_\d__")
-_ID = re.compile(
-    r"(?i:(.*[\W_])?(id|idx)|(row|sample|cell|subject|patient)[\W_]?(id|names?|no|number)?"
-    r"|name|barcode|index)|.*[a-z]I[Dd]"
-)
 _LABEL = re.compile(r"(?i)labels?|class|target|cluster|group|category|batch|leiden|louvain")
-_WRITTEN = re.compile(r"(id,)?label(,dim\d+)+")  # by writing_array
+_WRITTEN = re.compile(r"(id,)?label((,dim\d+)+|,weight_.*)")  # by writing_array
+# More columns of distinct integers than this, or than half, are counts and not ids.
+_MOST_ID_COLUMNS = 3
 
 
 class Columns:
@@ -30,6 +28,7 @@ class Columns:
         self, headings: dict[int, str], numeric: Collection[int], source: Source, *, header: bool
     ) -> None:
         self.headings, self.source, self.header = headings, source, header
+        self.found: set[str] = set()
         options = source.options
         self.id = next(iter(self._find([options.id_column])), None)
         self.label = next(iter(self._find([options.label_column])), None)
@@ -42,7 +41,7 @@ class Columns:
             for j, name in headings.items()
             if header and _INDEX.fullmatch(name) and (name or j == min(headings))
         ]
-        named = [j for j, name in headings.items() if _ID.fullmatch(name)]
+        named = [j for j, name in headings.items() if is_id_heading(name)]
         aside = {self.id, self.label, *self.indexes, *named} | (headings.keys() - set(numeric))
         aside -= set(self.kept) - {self.id, self.label}
         self.aside = [j for j in headings if j in aside and j not in self.dropped]
@@ -97,17 +96,22 @@ class Columns:
             labels=labels,
             columns=names if self.header else None,
             set_aside=tuple(self.headings[j] for j in [*text, *self.dropped]),
+            found=frozenset(self.found),
             extra={name: self._extra(j, cells[j], rows, decimal) for name, j in wanted.items()},
             numbered=ids is not None and id_at in self.indexes and counts_rows(ids),
         )
         if ids is not None and len(ids) == len(names) == len(set(ids) & set(names)):
             position = {name: j for j, name in enumerate(names)}
             square = values[:, [position[name] for name in ids]]
-            if not square.diagonal().any() and np.allclose(square, square.T):
+            rounding = 1e-6 * abs(square).max()  # 1 - cosine leaves some on the diagonal
+            if abs(square.diagonal()).max() <= rounding and np.allclose(
+                square, square.T, atol=rounding
+            ):
                 said = f"{table.description}; a distance table"
                 return replace(table, values=square, columns=ids, distances=True, description=said)
+        is_index = id_at in self.indexes and all_integers(ids or ())
         if len(values) != len(names) or values.diagonal().any():
-            self._refuse_doubtful_features(values, has_ids=ids is not None and not table.numbered)
+            self._refuse_doubtful_features(values, has_ids=ids is not None and not is_index)
         return table
 
     def bad_cell(self, row: int, column: int, cell: str, hint: str = "") -> ValueError:
@@ -161,17 +165,23 @@ class Columns:
         if len(self.numeric) == 1:
             return
         whole = [bool((column == np.rint(column)).all()) for column in values.T]
+        distinct = [
+            is_whole and 5 <= len(column) == len(np.unique(column))
+            for is_whole, column in zip(whole, values.T, strict=True)
+        ]
+        are_few = sum(distinct) <= min(_MOST_ID_COLUMNS, len(distinct) // 2)
         for at, j in enumerate(self.numeric):
             if j in self.kept or not whole[at]:
                 continue
             if _LABEL.fullmatch(self.headings[j]):
                 raise self._doubt(j, "is named like labels")
-            column = values[:, at]
-            if len(column) < 5 or len(np.unique(column)) < len(column):
+            if not distinct[at]:
                 continue
+            column = values[:, at]
             if column.max() - (len(column) - 1) == column.min():
                 raise self._doubt(j, "numbers the rows")
-            if at == 0 and not has_ids and (not all(whole) or (column[1:] > column[:-1]).all()):
+            leads = at == 0 and not has_ids
+            if are_few or (leads and (not all(whole) or (column[1:] > column[:-1]).all())):
                 raise self._doubt(j, "holds a different integer in every row, as ids do")
 
     def _doubt(self, column: int, reason: str) -> ValueError:
@@ -191,6 +201,7 @@ class Columns:
                 known = ", ".join(h or str(j + 1) for j, h in list(self.headings.items())[:12])
                 raise ValueError(f"no column {name!r}; the columns begin {known}")
             found += matches
+            self.found.update([name] if matches else [])
         return found
 
     def _name(self, column: int) -> str:

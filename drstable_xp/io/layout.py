@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import mode
 from typing import TypeAlias
 
-from drstable_xp.io.cells import all_integers, is_number, is_value, unescape
+from drstable_xp.io.cells import all_integers, is_id_heading, is_number, is_value, number, unescape
 from drstable_xp.io.options import Source
 
 Row: TypeAlias = tuple[int, list[str]]
@@ -140,23 +140,25 @@ def _is_numeric_header(rows: list[Row], width: int, numeric: list[int], source: 
         return True
     if width > 2 and not is_value(top[0]) and set(side) <= set(top[1:]) and _may_be_ids(side):
         return True  # a distance table whose labels are numbers
-    if not all_integers(numbers):
-        return False
 
-    integers = list(map(int, numbers))
+    are_distinct = len(set(numbers)) == len(numbers)
+    integers = list(map(int, numbers)) if all_integers(numbers) and are_distinct else []
     steps = {b - a for a, b in pairwise(integers)}
+    rising = bool(integers) and all(step > 0 for step in steps)
+    are_default = bool(integers) and integers == list(range(len(integers)))  # pandas' headings
     fractions = not all_integers(cells[j] for cells in below for j in numeric if cells[j])
-    if integers == list(range(len(integers))):  # pandas' default headings
-        if corner or words or fractions or len(integers) >= 5:
-            return True
-    elif any(step <= 0 for step in steps):
-        return False
-    elif corner:
+    unlike_data = (fractions and steps) or (are_distinct and _stands_apart(top, below, numeric))
+    heads_ids = corner or (is_id_heading(top[0]) and not any(map(is_id_heading, side)))
+    if are_default and (words or fractions or len(integers) >= 5):
         return True
-    elif not (
-        (fractions and steps)
+    if (corner and rising) or (heads_ids and unlike_data):
+        return True
+    if not (
+        heads_ids
+        or unlike_data
+        or are_default
         or (steps == {1} and len(integers) >= 3)
-        or all(1900 <= year <= 2100 for year in integers)
+        or (rising and all(1900 <= year <= 2100 for year in integers))
     ):
         return False
     raise ValueError(
@@ -164,6 +166,18 @@ def _is_numeric_header(rows: list[Row], width: int, numeric: list[int], source: 
         f"pass {source.flag('header', 'yes')}, {source.flag('header', 'no')} "
         f"or, if it is a title, {source.flag('skip-rows', row)}"
     )
+
+
+def _stands_apart(top: list[str], below: list[list[str]], numeric: list[int]) -> bool:
+    """Whether most of a row lies far outside its columns' ranges, as wavelengths or gene ids do."""
+
+    def is_far(j: int) -> bool:
+        first, *rest = (number(cells[j].replace(",", ".")) for cells in [top, *below])
+        low, high = min(rest), max(rest)
+        return first < 2 * low - high or first > 2 * high - low
+
+    columns = numeric[:50]
+    return len(below) >= 10 and sum(map(is_far, columns)) > max(len(columns) // 2, 1)
 
 
 def _fit(cells: list[str], width: int) -> list[str]:

@@ -40,7 +40,7 @@ def matrix_table(
                 raise ValueError(f"no column {name!r}; the columns {known}")
         return found
 
-    find("keep", options.keep)
+    named = find("keep", options.keep)
     wanted, dropped = find("wanted", options.wanted), find("drop", options.drop)
     if dropped:
         kept = np.setdiff1d(np.arange(width), list(dropped.values()))
@@ -49,4 +49,4 @@ def matrix_table(
         columns = names and tuple(names[j] for j in kept)
         table = source.table(values[:, kept], notes, columns=columns, **fields)
     extra = {name: dense_rows(values[:, [j]], slice(0, rows))[:, 0] for name, j in wanted.items()}
-    return replace(table, extra=extra, set_aside=tuple(dropped))
+    return replace(table, extra=extra, set_aside=tuple(dropped), found=frozenset(named | dropped))

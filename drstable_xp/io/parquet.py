@@ -1,5 +1,7 @@
 """Parquet files."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -16,9 +18,11 @@ def read_parquet(source: Source) -> Table:
         size = file.metadata.num_rows * file.metadata.num_columns
         limits.check_size(size, limits.MAX_VALUES, "cells")
         frame = file.read().to_pandas()
+        has_index = bool((file.schema_arrow.pandas_metadata or {}).get("index_columns"))
     if frame.empty:
         raise ValueError("no rows to read")
-    if any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame))):
+    is_default = not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame)))
+    if not is_default:
         names = [name or "" for name in frame.index.names]
         frame = frame.reset_index(names=names, allow_duplicates=True)
 
@@ -35,7 +39,10 @@ def read_parquet(source: Source) -> Table:
         if bad := np.flatnonzero(~np.isfinite(values[:, at]))[:1].tolist():
             raise columns.bad_cell(bad[0] + 1, j, texts(series[j])[bad[0]])
     text = {j: texts(series[j]) for j in columns.text}
-    return columns.table(values, text, range(1, len(frame) + 1), [])
+    table = columns.table(values, text, range(1, len(frame) + 1), [])
+    if has_index and is_default and table.ids is None:
+        return replace(table, ids=tuple(map(str, range(len(frame)))), numbered=True)
+    return table
 
 
 def texts(column: pd.Series) -> list[str]:

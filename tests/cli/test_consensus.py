@@ -63,3 +63,16 @@ def test_errors_leave_no_output(run, flags, message):
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr.splitlines()[-1]
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "b.csv", "x.csv"]
+
+
+def test_weights_with_numbered_labels_read_back(run):
+    pd.DataFrame(X, IDS).assign(kind=[1, 2] * 20).to_csv("x.csv")
+    flags = "--original x.csv --label-column kind -o blend.csv --weights-output w.csv"
+    assert run(f"consensus a.csv b.csv {flags}").exit_code == 0
+    assert read_table("w.csv").labels == ("1", "2") * 20
+
+
+def test_a_parameter_that_has_its_own_flag(run):
+    result = run("consensus a.csv b.csv -o blend.csv --param weights=equal")
+    assert result.exit_code == 1
+    assert "use --weights" in result.stderr

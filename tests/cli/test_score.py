@@ -156,3 +156,29 @@ def test_warnings_are_one_line(score, run):
     assert re.search(
         "^warning: .*--metric precomputed", run("score d.npy y.npy").stderr, re.MULTILINE
     )
+
+
+def test_a_shuffled_index_against_a_default_one(run):
+    np.save("x.npy", X)
+    pd.DataFrame(Y).to_csv("a.csv")
+    pd.DataFrame(Y).iloc[SHUFFLE].to_csv("b.csv")
+    result = run("score x.npy a.csv b.csv")
+    assert result.exit_code == 1
+    assert "same ids in different orders" in result.stderr
+
+
+def test_parquet_rows_are_matched_by_a_default_index(run):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame(X).add_prefix("c").to_parquet("x.parquet")
+    pd.DataFrame(Y).add_prefix("c").iloc[SHUFFLE].to_parquet("y.parquet")
+    found = json.loads(run("score x.parquet y.parquet --json").stdout)["embeddings"]["y"]
+    assert found["trustworthiness"] == expected()["trustworthiness"]
+
+
+@pytest.mark.parametrize("flag", ["--drop", "--keep", "--id-column", "--label-column"])
+def test_a_position_that_no_file_has(run, flag):
+    pd.DataFrame(X).to_csv("x.csv")
+    np.save("y.npy", Y)
+    result = run(f"score x.csv y.npy {flag} 2019")
+    assert result.exit_code == 1
+    assert "no file has a column '2019'" in result.stderr

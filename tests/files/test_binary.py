@@ -82,7 +82,7 @@ def test_xlsx_sheets():
     ("frame", "ids", "labels"),
     [
         (FRAME.assign(kind=pd.Categorical(KINDS)), IDS, KINDS),
-        (FRAME.reset_index(drop=True), None, None),
+        (FRAME.reset_index(drop=True), ("0", "1", "2"), None),
         (FRAME.set_axis([9, 3, 5]), ("9", "3", "5"), None),
         (FRAME.assign(id=[9, 3, 2**60 + 1]).set_index("id"), ("9", "3", str(2**60 + 1)), None),
     ],

@@ -130,6 +130,7 @@ YEARS = "country,2019,2020\na,1.5,2\nb,3,4\n"
         ("0.5,2\n" * 10 + "5,20\n", "row 11 .* total", {"last_row": 11}, [0.5, 2]),
         ("x,y\n" + BODY * 2 + "Source: us\n", "row 8.*--last-row", {"last_row": 7}, [1.5, -2]),
         (YEARS, "row 1 .* header or data", {"header": True}, [1.5, 2]),
+        ("ID,1.5,2\nWY,0.5,3\n", "header or data", {"header": False}, [1.5, 2]),
         (YEARS, "--header .*=no", {"header": False}, [2019, 2020]),
         ("0,1\n5,3\n2,2\n", "--header", {"header": False}, [0, 1]),
         ("x;y\n1,234;5\n2;3\n", "thousands.*--decimal", {"decimal": ","}, [1.234, 5]),
@@ -190,3 +191,46 @@ def test_limits(read, monkeypatch, limit, name):
     monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(ValueError, match="over the limit of 5"):
         read(gzip.compress(BODY.encode()) if name.endswith("gz") else BODY, name)
+
+
+FLOATS = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("wxyz"))
+SERIALS = np.random.default_rng(1).choice(10**6, 60, replace=False)
+NAMES = [f"s{i}" for i in range(60)]
+
+
+@pytest.mark.parametrize("at", [0, 2, 4])
+@pytest.mark.parametrize("index", [None, NAMES, range(59, -1, -1)])
+@pytest.mark.parametrize("features", [FLOATS, FLOATS.round().astype(int)])
+def test_numeric_ids_are_no_feature_wherever_they_stand(read, features, index, at):
+    frame = features.set_axis(index or range(60))
+    frame.insert(at, "eid", SERIALS)
+    text = frame.to_csv(index=index is not None)
+    with pytest.raises(ValueError, match="'eid' holds a different integer"):
+        read(text)
+    assert_array_equal(read(text, id_column="eid").values, features)
+
+
+def test_columns_of_large_counts_are_features(read):
+    counts = np.random.default_rng(0).integers(10**9, size=(20, 5))
+    assert_array_equal(read(pd.DataFrame(counts).add_prefix("g").to_csv()).values, counts)
+
+
+@pytest.mark.parametrize("headings", [[7157, 672, 1956, 348], [400.5, 401.0, 401.5, 402.0]])
+@pytest.mark.parametrize("features", [FLOATS, FLOATS.round().astype(int)])
+def test_numeric_headings_are_no_sample(read, features, headings):
+    frame = features.set_axis(headings, axis=1)
+    named = frame.set_axis(NAMES)
+    for text in frame.to_csv(), named.to_csv(), named.to_csv(index_label="sample"):
+        assert_array_equal(read(text).values, features)
+    for text in frame.to_csv(index=False), named.to_csv(index_label="tissue"):
+        with pytest.raises(ValueError, match="may be a header or data"):
+            read(text)
+        assert_array_equal(read(text, header=True).values, features)
+
+
+def test_a_distance_table_with_rounding_on_its_diagonal(read):
+    frame = pd.DataFrame(1 - np.corrcoef(FLOATS), NAMES, NAMES)
+    assert frame.to_numpy().diagonal().any()
+    table = read(frame[::-1].to_csv())
+    assert table.distances
+    assert_array_equal(table.values, frame.iloc[::-1, ::-1])

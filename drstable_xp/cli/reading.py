@@ -79,8 +79,8 @@ class Reading:
                 say(table.description)
             tables.append(table)
 
-        seen = {name for table in tables for name in (*table.set_aside, *(table.columns or ()))}
-        if unknown := options[0].optional.difference(seen, *(table.found for table in tables)):
+        seen = {name for table in tables for name in (*table.known, *(table.columns or ()))}
+        if unknown := options[0].optional - seen:
             raise ValueError(f"no file has a column {min(unknown)!r}")
         if not self.by_position:
             _refuse_two_orders(tables)

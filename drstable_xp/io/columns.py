@@ -95,8 +95,7 @@ class Columns:
             ids=ids,
             labels=labels,
             columns=names if self.header else None,
-            set_aside=tuple(self.headings[j] for j in [*text, *self.dropped]),
-            found=frozenset(self.found),
+            known=frozenset(self.found | {self.headings[j] for j in [*text, *self.dropped]}),
             extra={name: self._extra(j, cells[j], rows, decimal) for name, j in wanted.items()},
             numbered=ids is not None and id_at in self.indexes and counts_rows(ids),
         )

@@ -58,7 +58,7 @@ def read_h5ad(source: Source) -> Table:
         labels=tuple(texts(obs[options.label_column])) if labelled else None,
         numbered=bool(ids) and not named and counts_rows(ids),
     )
-    return replace(table, set_aside=(*table.set_aside, *obs), extra=table.extra | extra)
+    return replace(table, known=table.known.union(obs), extra=table.extra | extra)
 
 
 def _extra(column: pd.Series) -> np.ndarray:

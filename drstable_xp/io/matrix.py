@@ -49,4 +49,4 @@ def matrix_table(
         columns = names and tuple(names[j] for j in kept)
         table = source.table(values[:, kept], notes, columns=columns, **fields)
     extra = {name: dense_rows(values[:, [j]], slice(0, rows))[:, 0] for name, j in wanted.items()}
-    return replace(table, extra=extra, set_aside=tuple(dropped), found=frozenset(named | dropped))
+    return replace(table, extra=extra, known=frozenset(named | dropped))

@@ -16,8 +16,7 @@ class Table:
         ids: A name for each row.
         labels: A group for each row.
         columns: The heading of each column of `values`.
-        set_aside: The headings of the file's other columns.
-        found: The headings and positions in the options that named a column here.
+        known: The file's other headings, and whatever named one of its columns in the options.
         extra: The columns that were asked for, each an array of floats or of words.
         numbered: The ids only count the rows, as pandas and R do by default.
         distances: The file is a distance table with the ids along both sides.
@@ -30,8 +29,7 @@ class Table:
     ids: tuple[str, ...] | None = field(default=None, repr=False)
     labels: tuple[str, ...] | None = field(default=None, repr=False)
     columns: tuple[str, ...] | None = field(default=None, repr=False)
-    set_aside: tuple[str, ...] = field(default=(), repr=False)
-    found: frozenset[str] = field(default=frozenset(), repr=False)
+    known: frozenset[str] = field(default=frozenset(), repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
     numbered: bool = False
     distances: bool = False

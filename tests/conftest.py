@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from drstable_xp.backend import Place, gpu_problem, to_host
+from tests import cupy_on_cpu
+from tests.cupy_on_cpu.counts import counts
 
 settings.register_profile(
     "quick",
@@ -27,6 +29,37 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already take a core each
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--emulate-gpu", action="store_true", help="run CuPy on the CPU")
+
+
+MARKERS = [
+    "cupy: needs CuPy and a GPU; set on every test that has the fixture or a parameter of the name",
+    "not_emulated(reason): skip the CuPy cases under --emulate-gpu",
+    "current_device: make the data's GPU current, as public functions do for the code they call",
+]
+GPUS = {"cupy": 0, "cupy1": 1}  # device 0 stays current, so "cupy1" finds misplaced arrays
+EMULATOR_PROBLEM = pytest.StashKey[str | None]()
+
+
+def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+    if config.getoption("--emulate-gpu"):
+        config.stash[EMULATOR_PROBLEM] = cupy_on_cpu.problem()
+        if not config.stash[EMULATOR_PROBLEM]:
+            cupy_on_cpu.install()
+
+
+def pytest_report_header(config):
+    if config.getoption("--emulate-gpu"):
+        return config.stash[EMULATOR_PROBLEM] or "CuPy is emulated on the CPU: not a GPU run"
+    return None
+
+
+def pytest_itemcollected(item):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if "cupy" in item.fixturenames or any(isinstance(x, str) and x in GPUS for x in parameters):
+        item.add_marker("cupy")
 
 
 class Library:
@@ -51,14 +84,48 @@ def read_only(array):
 
 @pytest.fixture
 def cupy(request):
-    if problem := gpu_problem():
+    if problem := request.config.stash.get(EMULATOR_PROBLEM, None) or gpu_problem():
         (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)(problem)
+    marker = request.node.get_closest_marker("not_emulated")
+    if marker and request.config.getoption("--emulate-gpu"):
+        pytest.skip(f"not under the GPU emulator: {marker.args[0]}")
     import cupy
 
     return cupy
 
 
-@pytest.fixture(params=["numpy", "strict", "torch", "cupy"])
+@pytest.fixture
+def gpu_counts(request, cupy):
+    """The emulator's counts of launches and copies, since the test began or called `clear`."""
+    if not request.config.getoption("--emulate-gpu"):
+        pytest.skip("only --emulate-gpu counts launches and copies")
+    counts.clear()
+    return counts
+
+
+def gpu_library(request):
+    """CuPy on the device that the fixture's parameter names."""
+    cupy, index = request.getfixturevalue("cupy"), GPUS[request.param]
+    if index >= cupy.cuda.runtime.getDeviceCount():
+        pytest.skip("needs a second GPU")
+    if request.node.get_closest_marker("current_device"):
+        request.addfinalizer(cupy.cuda.Device().use)
+        cupy.cuda.Device(index).use()
+
+    def convert(values):
+        with cupy.cuda.Device(index):
+            return cupy.asarray(values)
+
+    return Library("cupy", convert)
+
+
+@pytest.fixture(params=list(GPUS))
+def gpu(request):
+    """Like `xp`, for tests of CuPy alone."""
+    return gpu_library(request)
+
+
+@pytest.fixture(params=["numpy", "strict", "torch", *GPUS])
 def xp(request):
     if request.param == "numpy":
         return Library("numpy", read_only)
@@ -69,4 +136,4 @@ def xp(request):
         torch = pytest.importorskip("torch")
         torch.set_num_threads(1)
         return Library("torch", torch.asarray)
-    return Library("cupy", request.getfixturevalue("cupy").asarray)
+    return gpu_library(request)

@@ -13,6 +13,8 @@ import cupy
 HERE = Path(__file__).parent
 INCLUDE = HERE / "include"
 
+# A shadow stack would not allow threads.cpp to switch stacks.
+SUPPORT_FLAGS = ("-std=c++17", "-O2", "-shared", "-fPIC", "-fcf-protection=none")
 # A precompiled header is used only by a compilation with the flags that it was made with.
 KERNEL_FLAGS = (
     *("-std=c++17", "-fPIC", "-fno-strict-aliasing"),
@@ -39,8 +41,8 @@ def cache_folder():
 def support_library():
     """The emulator's own C++. Calls keep the GIL, so only one kernel runs at a time."""
     source = "\n".join((HERE / name).read_text() for name in ("hooks.cpp", "threads.cpp"))
-    path = _folder() / f"{_digest(source)}.so"
-    _build(path, source, "-O2", "-shared", "-fPIC", f"-I{INCLUDE}")
+    path = _folder() / f"{_digest(source, SUPPORT_FLAGS)}.so"
+    _build(path, source, *SUPPORT_FLAGS, f"-I{INCLUDE}")
     return ctypes.PyDLL(str(path), ctypes.RTLD_GLOBAL)  # kernels link to its symbols
 
 

@@ -11,6 +11,7 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 extern "C" void switch_stack(void** save_to, void* resume);
 asm(R"(
   .pushsection .text
+  .hidden switch_stack
   switch_stack:
     push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
     mov %rsp, (%rdi)
@@ -23,7 +24,8 @@ asm(R"(
 namespace emulator {
 
 int thread, votes;
-unsigned long long lanes[MAX_THREADS];
+unsigned warp_round;
+unsigned long long lanes[2][MAX_THREADS];
 
 namespace {
 
@@ -32,7 +34,8 @@ constexpr int STACK_WORDS = 8192 + 8;  // not a power of two, or all tops would 
 
 alignas(64) void* stacks[MAX_THREADS][STACK_WORDS];
 void* stack_pointers[MAX_THREADS];
-void* scheduler;
+void* launcher;
+int threads;
 State states[MAX_THREADS];
 dim3 indices[MAX_THREADS];
 
@@ -57,32 +60,39 @@ void prepare_fiber(int index) {
   states[index] = State::ready;
 }
 
-// Moves on the threads in [first, last) that are in `state`, and says whether there were any.
-bool release(int first, int last, State state) {
-  bool any = false;
-  for (int index = first; index < last; ++index) {
-    if (states[index] != state) continue;
-    any = true;
-    select(index);
-    switch_stack(&scheduler, stack_pointers[index]);
-  }
-  return any;
+constexpr int NONE = -1;
+
+int first_ready(int first, int last) {
+  for (int index = first; index < last; ++index)
+    if (states[index] == State::ready) return index;
+  return NONE;
 }
 
-void run_block_as_fibers(int threads) {
+// Lets the threads in [first, last) pass a barrier, and returns the first that was waiting there.
+int release(int first, int last, State barrier) {
+  std::replace(states + first, states + last, barrier, State::ready);
+  return first_ready(first, last);
+}
+
+// A warp runs until all of it has ended or reached the block's barrier. Then the next one does.
+int next_thread() {
+  int warp_start = thread / WARP * WARP, warp_end = std::min(warp_start + WARP, threads);
+  int next = first_ready(thread + 1, warp_end);
+  if (next != NONE) return next;
+  ++warp_round;
+  next = release(warp_start, warp_end, State::at_warp_barrier);
+  if (next == NONE) next = first_ready(warp_end, threads);
+  if (next == NONE) next = release(0, threads, State::at_block_barrier);
+  return next;
+}
+
+void run_block_as_fibers() {
   for (int index = 0; index < threads; ++index) prepare_fiber(index);
-  State waiting = State::ready;
-  for (bool any = true; any; waiting = State::at_block_barrier) {
-    any = false;
-    for (int first = 0; first < threads; first += WARP) {
-      int last = std::min(first + WARP, threads);
-      any |= release(first, last, waiting);
-      while (release(first, last, State::at_warp_barrier)) continue;
-    }
-  }
+  select(0);
+  switch_stack(&launcher, stack_pointers[0]);
 }
 
-void run_block_in_turn(int threads) {
+void run_block_in_turn() {
   for (int index = 0; index < threads; ++index) {
     select(index);
     kernel(arguments);
@@ -93,7 +103,10 @@ void run_block_in_turn(int threads) {
 
 void wait(State state) {
   states[thread] = state;
-  switch_stack(&stack_pointers[thread], scheduler);
+  int last = thread, next = next_thread();
+  if (next == last) return;
+  if (next != NONE) select(next);
+  switch_stack(&stack_pointers[last], next == NONE ? launcher : stack_pointers[next]);
 }
 
 extern "C" void run_grid(void (*entry)(void**), void** entry_arguments, bool has_barriers,
@@ -104,7 +117,7 @@ extern "C" void run_grid(void (*entry)(void**), void** entry_arguments, bool has
   gridDim = {grid_x, grid_y, grid_z};
   blockDim = {block_x, block_y, block_z};
 
-  int threads = 0;
+  threads = 0;
   for (unsigned z = 0; z < block_z; ++z)
     for (unsigned y = 0; y < block_y; ++y)
       for (unsigned x = 0; x < block_x; ++x) indices[threads++] = {x, y, z};
@@ -113,7 +126,7 @@ extern "C" void run_grid(void (*entry)(void**), void** entry_arguments, bool has
     for (unsigned y = 0; y < grid_y; ++y)
       for (unsigned x = 0; x < grid_x; ++x) {
         blockIdx = {x, y, z};
-        has_barriers ? run_block_as_fibers(threads) : run_block_in_turn(threads);
+        has_barriers ? run_block_as_fibers() : run_block_in_turn();
       }
 }
 

@@ -2,6 +2,9 @@
 // shuffles switch threads, so an atomic operation is a plain one.
 #pragma once
 
+// Leaves out C++17's Bessel functions and the like, which g++ would instantiate for every kernel.
+#define _GLIBCXX_BITS_SPECFUN_H
+
 #include <assert.h>
 #include <math.h>
 #include <stddef.h>
@@ -46,11 +49,11 @@ inline int lane() { return thread % WARP; }
 // The `value` of another thread of the warp, or this thread's own if there is no such lane.
 template <class T>
 T shuffle(T value, int from) {
-  static_assert(sizeof value <= sizeof lanes[0]);
-  memcpy(&lanes[thread], &value, sizeof value);
+  unsigned long long* offered = lanes[warp_round % 2];
+  static_assert(sizeof value <= sizeof *offered);
+  memcpy(&offered[thread], &value, sizeof value);
   wait(State::at_warp_barrier);
-  if (0 <= from && from < WARP) memcpy(&value, &lanes[thread - lane() + from], sizeof value);
-  wait(State::at_warp_barrier);
+  if (0 <= from && from < WARP) memcpy(&value, &offered[thread - lane() + from], sizeof value);
   return value;
 }
 

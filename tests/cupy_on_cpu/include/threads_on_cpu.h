@@ -14,9 +14,13 @@ enum class State { ready, at_warp_barrier, at_block_barrier, finished };
 // Stops the running thread until the rest of its warp or block has stopped too.
 void wait(State);
 
-extern int thread;                             // the running thread's place in its block
-extern int votes;                              // for __syncthreads_count
-extern unsigned long long lanes[MAX_THREADS];  // for shuffles
+extern int thread;  // the running thread's place in its block
+extern int votes;   // for __syncthreads_count
+
+// What threads offer to a shuffle. Rounds take the two sets in turn, so that a thread which goes on
+// to its next shuffle does not overwrite what the others have yet to read.
+extern unsigned long long lanes[2][MAX_THREADS];
+extern unsigned warp_round;
 
 }  // namespace emulator
 

@@ -10,13 +10,18 @@ import numpy as np
 
 from drstable_xp.backend import (
     Array,
+    namespace,
     ordered_sum,
     packed_rows,
     spans,
     sqrt,
+    to_host,
 )
 from drstable_xp.kernels.filters import Filter, ProductFilter, Query, Rounding, grid_step
 from drstable_xp.kernels.spaces import Features
+
+# Values of dense queries for each key that a block asks for, well within `Searcher.cost`.
+DENSE_PER_KEY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +38,9 @@ class SparseFeatures(Features):
 
     def sparse_points(self, rows: slice | Array) -> Any:
         """What `points` gives, as a CSR matrix."""
-        xp, block = self.place.xp, self.data[rows].astype(np.float64, copy=False)
+        xp, block = self.place.xp, self.data[rows]
+        if block.dtype != np.float64:  # CuPy's astype takes `copy` only from 14.2
+            block = block.astype(np.float64)
         if self.units is None and self.scale == 1:
             return block
         if isinstance(rows, slice):  # which may share the caller's values
@@ -44,8 +51,7 @@ class SparseFeatures(Features):
         if self.place.is_numpy:
             units = xp.repeat(self.units[rows].T, xp.diff(block.indptr), axis=1)
         else:
-            owners = xp.searchsorted(block.indptr[1:], xp.arange(block.nnz), side="right")
-            units = self.units[rows][owners].T
+            units = self.units[rows][_owners(block)].T
         block.data = block.data * units[0] / units[2]
         return block
 
@@ -80,6 +86,52 @@ class SparseFeatures(Features):
         return scaled.listed(place.arange(0, height), samples, place.chunk)
 
 
+def _owners(matrix: Any) -> Array:
+    """The row of each stored value of a CSR matrix."""
+    xp = namespace(matrix)
+    return xp.searchsorted(matrix.indptr[1:], xp.arange(matrix.nnz), side="right")
+
+
+class _HostTile:
+    """Inner products with a run of samples, as SciPy's sparse × sparse."""
+
+    def __init__(self, points: Any) -> None:
+        self.transposed = points.T.tocsr()
+
+    def products(self, queries: Any) -> Array:
+        return (queries @ self.transposed).toarray(order="C")
+
+
+class _DeviceTile:
+    """The same as sparse × dense: on large input cuSPARSE's sparse × sparse returns zeros.
+
+    Only the features that these samples use are kept, so one dense query is no larger than the
+    tile, however wide the data. A last, empty feature takes the queries' other values.
+    """
+
+    def __init__(self, points: Any) -> None:
+        xp, (height, width) = namespace(points), points.shape
+        spare = xp.full(1, width, dtype=points.indices.dtype)
+        self.features = xp.unique(xp.concat([points.indices, spare]))
+        indices = xp.astype(xp.searchsorted(self.features, points.indices), points.indices.dtype)
+        shape = (height, self.features.shape[0])
+        self.points = type(points)((points.data, indices, points.indptr), shape=shape)
+
+    def products(self, queries: Any) -> Array:
+        xp, count, (height, width) = namespace(queries), queries.shape[0], self.points.shape
+        at = xp.searchsorted(self.features, queries.indices)
+        at = xp.where(self.features[at] == queries.indices, at, width - 1)
+        owners, starts = _owners(queries), to_host(queries.indptr).tolist()
+        result = xp.empty((count, height))
+        for part in spans(count, DENSE_PER_KEY * count * height // width):
+            stored = slice(starts[part.start], starts[part.stop])
+            dense = xp.zeros((part.stop - part.start, width))
+            dense[owners[stored] - part.start, at[stored]] = queries.data[stored]
+            result[part] = (self.points @ dense.T).T
+            del dense  # or it would be held beside the next
+        return result
+
+
 class SparseFilter(ProductFilter):
     """|x|² + |y|² − 2x·y without centring, so the bound counts stored values only."""
 
@@ -89,7 +141,7 @@ class SparseFilter(ProductFilter):
         Filter.__init__(self, space)
         xp = self.place.xp
         self.rounding = Rounding.of(space.row_size, 64)
-        self.tiles: dict[int, Array] | None = {} if resident else None
+        self.tiles: dict[int, _HostTile | _DeviceTile] | None = {} if resident else None
         blocks = list(spans(space.n, self.place.chunk // space.row_size))
         values = (packed_rows(space.sparse_points(rows)) for rows in blocks)
         self.norms = xp.concat([xp.sum(x * x, axis=1) for x in values])
@@ -102,12 +154,13 @@ class SparseFilter(ProductFilter):
         return Query(rows, -2 * self.space.sparse_points(rows), self.norms[rows][:, None])
 
     def keys(self, query: Query, columns: slice) -> Array:
-        right = None if self.tiles is None else self.tiles.get(columns.start)
-        if right is None:
-            right = self.space.sparse_points(columns).T.tocsr()
+        tile = None if self.tiles is None else self.tiles.get(columns.start)
+        if tile is None:
+            kind = _HostTile if self.place.is_numpy else _DeviceTile
+            tile = kind(self.space.sparse_points(columns))
             if self.tiles is not None:
-                self.tiles[columns.start] = right
-        return (query.lifted @ right).toarray(order="C") + query.norms + self.tagged[columns]
+                self.tiles[columns.start] = tile
+        return tile.products(query.lifted) + query.norms + self.tagged[columns]
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
         """The reference's own squares are within the bound too."""

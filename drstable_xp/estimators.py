@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
-import array_api_compat as compat
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, is_sparse, require
+from drstable_xp.backend import Array, dense_rows, on_input_device, require, to_host
 from drstable_xp.embeddings.classical import classical_mds
+from drstable_xp.embeddings.foreign import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.spectral import laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
 from drstable_xp.kernels.metrics import Metric, MetricLike
@@ -18,7 +19,7 @@ from drstable_xp.quality.evaluation import evaluate
 
 require("sklearn", extra="sklearn")
 
-from sklearn import base, pipeline  # noqa: E402
+from sklearn import base, get_config, pipeline  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["ClassicalMDS", "LaplacianEigenmaps", "NeighbourhoodScorer"]
@@ -41,15 +42,20 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Embed X and return `embedding_`. `y` is ignored."""
-        return self.fit(X).embedding_
+        return self._output(self.fit(X).embedding_)
+
+    def _output(self, points: Array) -> Array:
+        """On the host if `set_output` or the global setting will make a data frame of them."""
+        chosen = getattr(self, "_sklearn_output_config", {})
+        container = chosen.get("transform", get_config()["transform_output"])
+        return points if container == "default" else to_host(points)
 
     def _is_pairwise(self) -> bool:
         return str(self.metric).lower() in ("precomputed", "affinity")
 
     def _validated(self, X: Any, reset: bool) -> Array:
         """scikit-learn's checks would refuse condensed distances, and move other arrays."""
-        is_array = compat.is_array_api_obj(X) or (is_sparse(X) and X.format == "csr")
-        is_foreign = is_array and not Place.of(X).is_numpy
+        is_foreign = not place_of(X).is_numpy
         if is_foreign or (reset and self._is_pairwise() and np.ndim(X) == 1):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         least = 2 if reset else 1
@@ -83,7 +89,7 @@ class ClassicalMDS(_Estimator):
     def transform(self, X: Any) -> Array:
         """Place new samples, from their features or, if precomputed, their distances to the old."""
         check_is_fitted(self)
-        return self.result_.transform(self._validated(X, False))
+        return self._output(self.result_.transform(self._validated(X, False)))
 
 
 class LaplacianEigenmaps(_Estimator):
@@ -134,13 +140,17 @@ class NeighbourhoodScorer:
         inputs.whole_number(self.k, "k", 1)
         Metric.parse(self.metric, self.p)
 
+    @on_input_device
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         if self.metric == "precomputed" and len(set(np.shape(X))) > 1:
             raise ValueError(
                 "held-out rows of a distance matrix lack their distances to each other; "
                 "score on the training rows, with cv=[(rows, rows)]"
             )
-        points = _placed(estimator, X)
+        points = with_host_fallback(partial(_placed, estimator), X)
+        if place_of(points) != (place := place_of(X)):  # a data frame, or a host estimator's
+            points = inputs.as_features(inputs.as_array(points, "embedding"), "embedding")
+            points = moved_to(place, dense_rows(points, slice(0, points.shape[0])))
         scores = evaluate(
             X, points, k=self.k, metric=self.metric, p=self.p, execution=self.execution
         )

@@ -18,14 +18,13 @@ from drstable_xp.backend import (
     Array,
     Place,
     dense_rows,
-    is_sparse,
     on_input_device,
     require,
-    to_host,
 )
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.borrowed import BORROWED, Params
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.foreign import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
@@ -66,7 +65,7 @@ def embed(
 
     `n_components` is 2 unless the method carries its own setting. `params` go to the method.
     `rng` seeds the random methods, and None is seed 0. ica, lle, nmds, tsne and umap run on a
-    host copy of X; every result is on X's device.
+    host copy of X, as does an estimator that refuses a GPU array; every result is on X's device.
 
     `method` may be a keyword. Given by position, it leaves the keyword to the method itself,
     as in embed(X, "lle", method="modified").
@@ -188,6 +187,12 @@ def _by_callable(function: Callable[..., Any], name: str, X: Any, request: _Requ
 
 
 def _by_estimator(original: Any, name: str, X: Any, request: _Request) -> Embedding:
+    result = with_host_fallback(lambda data: _prepared(original, request).fit_transform(data), X)
+    return _adopted(result, name, X, request.n_components)
+
+
+def _prepared(original: Any, request: _Request) -> Any:
+    """A copy of the estimator, with the request's settings."""
     estimator = _copied(original)
     parts = {key: _copied(x) for key, x in request.params.items() if hasattr(x, "fit")}
     _configure(estimator, request.params | parts)
@@ -205,7 +210,7 @@ def _by_estimator(original: Any, name: str, X: Any, request: _Request) -> Embedd
     if request.n_components is not None and (sized := keys("n_components")):
         changes["n_components" if "n_components" in sized else sized[-1]] = request.n_components
     _configure(estimator, changes)
-    return _adopted(estimator.fit_transform(X), name, X, request.n_components)
+    return estimator
 
 
 def _copied(estimator: Any) -> Any:
@@ -244,11 +249,10 @@ def _adopted(result: Any, name: str, X: Any, count: int | None) -> Embedding:
         raise ValueError(f"{what} has {rows} rows, but X has {n}; it needs one for each sample")
     if count not in (None, width):
         raise ValueError(f"{what} has {width} columns, but n_components is {count}")
-    X = X.tocsr() if is_sparse(X) else X
-    place = Place.of(X if is_sparse(X) or compat.is_array_api_obj(X) else np.empty(0))
+    place = place_of(X)
 
     def moved(x: Array) -> Array:
-        return x if x is None or Place.of(x) == place else place.asarray(to_host(x))
+        return x if x is None else moved_to(place, x)
 
     points = moved(dense_rows(points, slice(0, rows)))
     flips = signs(points)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
 
 from drstable_xp import inputs
-from drstable_xp.backend import is_sparse, to_host
+from drstable_xp.backend import is_sparse, on_input_device, to_host
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.plot import style
 from drstable_xp.quality.scores import Evaluation
@@ -60,6 +60,7 @@ def pointwise(
     return ax
 
 
+@on_input_device
 def _coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
     """At most two columns on the host, and how many there were."""
     given = embedding.embedding if isinstance(embedding, Embedding) else embedding

@@ -39,6 +39,7 @@ def test_json_from_a_fresh_process(run):
     assert row == {**expected, "difference": 0, "agrees": True}
 
 
+@pytest.mark.not_emulated("it measures in new processes")
 def test_cpu_and_cupy_agree(run, cupy):
     result = run("bench --size 300 --repeats 1 --case evaluate --json")
     assert result.exit_code == 0

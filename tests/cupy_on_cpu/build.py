@@ -22,8 +22,8 @@ KERNEL_FLAGS = (
     "-O1",
     *("-mfma", "-fexpensive-optimizations"),  # fuse a * b + c, as NVRTC does unless told not to
 )
-# Only the entry point is kept, so the module's other kernels are not compiled.
-LINK_FLAGS = ("-shared", "-nostdlib", "-fwhole-program")
+# Only the entry points are kept, so the module's other kernels are not compiled.
+LINK_FLAGS = ("-shared", "-nostdlib", "-lgcc", "-fwhole-program")
 
 
 class BuildError(Exception):
@@ -59,7 +59,7 @@ def _precompiled_header():
     """Parsing CuPy's headers takes far longer than compiling a typical kernel."""
     header = _folder() / "cuda_on_cpu.h"  # g++ looks for this name plus .gch first
     source = "#include <cuda_on_cpu.h>\n"
-    _build(header.with_suffix(".h.gch"), source, *KERNEL_FLAGS, *_include_flags(), "-xc++-header")
+    _build(header.with_suffix(".h.gch"), source, *KERNEL_FLAGS, *_include_flags(), name="all.h")
     return header
 
 
@@ -71,7 +71,7 @@ def _include_flags():
 def _folder():
     """One folder for each compiler, CuPy and set of headers."""
     compiler = subprocess.run(["g++", "--version"], capture_output=True, check=True).stdout
-    headers = [path.read_bytes() for path in sorted(INCLUDE.rglob("*.h"))]
+    headers = [path.read_bytes() for path in sorted(INCLUDE.rglob("*.*"))]
     folder = cache_folder() / _digest(compiler, cupy.__version__, KERNEL_FLAGS, headers)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -81,13 +81,13 @@ def _digest(*parts):
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def _build(path, source, *flags):
+def _build(path, source, *flags, name="source.cpp"):
     """Build beside `path` and rename, so that no other process sees half a file."""
     if path.exists():
         return
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        Path(scratch, "source.cpp").write_text(source, encoding="utf-8")
-        command = ["g++", "-pipe", *flags, "source.cpp", "-o", "built"]
+        Path(scratch, name).write_text(source, encoding="utf-8")
+        command = ["g++", "-pipe", name, *flags, "-o", "built"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise BuildError(done.stderr)

@@ -9,7 +9,7 @@ from cupy.cuda import compiler
 from cupy.cuda.function import Module
 from cupy_backends.cuda.api import driver
 
-from . import build
+from . import build, runtime
 from .counts import counts
 from .hooks import do_nothing, redirect
 
@@ -18,9 +18,12 @@ MAX_BLOCK = 1024, 1024, 64
 MAX_GRID = 2**31 - 1, 2**16 - 1, 2**16 - 1
 MAX_SHARED_BYTES = 48 * 1024
 
-ENTRY_POINT = """
+ENTRY_POINTS = """
 extern "C" __attribute__((externally_visible)) void entry_point(void** arguments) {{
   emulator::call(&{name}, arguments);
+}}
+extern "C" __attribute__((externally_visible)) const char* parameter_kinds() {{
+  return emulator::parameter_kinds(&{name});
 }}
 """
 
@@ -30,6 +33,7 @@ class Kernel:
     name: str
     address: int
     has_barriers: bool  # without any, its threads need no stacks of their own
+    pointers: list[int]  # which of its parameters are pointers
 
 
 # A handle is a place in one of these lists. CuPy takes a handle of 0 for none.
@@ -69,11 +73,13 @@ def _compile_kernel(module, name):
     flags = [option for option in options if option.startswith("-D")]
     flags.append("-ffp-contract=off" if "--fmad=false" in options else "-ffp-contract=fast")
     try:
-        library = build.kernel_library(sized + ENTRY_POINT.format(name=name), flags)
+        library = build.kernel_library(sized + ENTRY_POINTS.format(name=name), flags)
     except build.BuildError as error:
         raise compiler.CompileException(str(error), source, name, options, "g++") from None
     address = ctypes.cast(library.entry_point, ctypes.c_void_p).value
-    _kernels.append(Kernel(name, address, bool(re.search("__sync|__shfl", source))))
+    library.parameter_kinds.restype = ctypes.c_char_p
+    pointers = [at for at, kind in enumerate(library.parameter_kinds().decode()) if kind == "p"]
+    _kernels.append(Kernel(name, address, bool(re.search("__sync|__shfl", source)), pointers))
     return len(_kernels) - 1
 
 
@@ -88,5 +94,14 @@ def _launch(handle, *settings):
             f"invalid launch of {kernel.name}: grid {grid}, block {block}, "
             f"{shared_bytes} bytes of shared memory"
         )
+    _check_pointers(kernel, arguments)
     counts.kernels[kernel.name] += 1
     build.support_library().run_grid(kernel.address, arguments, kernel.has_barriers, *grid, *block)
+
+
+def _check_pointers(kernel, arguments):
+    """CuPy checks the devices of the arrays for its own kernels, but not for a raw kernel."""
+    addresses = ctypes.cast(arguments, ctypes.POINTER(ctypes.POINTER(ctypes.c_size_t)))
+    for at in kernel.pointers:
+        if runtime.is_on_another_device(addresses[at][0]):
+            raise RuntimeError(f"argument {at} of {kernel.name} is not on the current device")

@@ -17,7 +17,7 @@ ALIGNMENT = 256
 GARBAGE = 0xA5  # fills new memory, so that code which expects zeros there fails
 HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE = 1, 2, 3  # cudaMemcpyKind
 UNREGISTERED, DEVICE_MEMORY = 0, 2  # cudaMemoryType
-INVALID_DEVICE = 101  # cudaError
+OUT_OF_MEMORY, INVALID_DEVICE = 2, 101  # cudaError
 
 # The figures of an H100, but for its memory.
 PROPERTIES = {
@@ -104,6 +104,13 @@ def replace_runtime():
         setattr(cupy.cuda.runtime, name, getattr(runtime, name))  # it holds copies of the names
 
 
+def is_on_another_device(address):
+    return any(
+        held.device != _current.device and start <= address < start + held.size
+        for start, held in list(_allocations.items())
+    )
+
+
 def _set_device(device):
     if not 0 <= device < DEVICES:
         raise runtime.CUDARuntimeError(INVALID_DEVICE)
@@ -111,9 +118,9 @@ def _set_device(device):
 
 
 def _allocate(size):
-    address = _libc.aligned_alloc(ALIGNMENT, size)
-    if not address:
-        raise MemoryError(f"the host cannot give the emulated GPU {size} bytes")
+    free, _ = _free_and_total_bytes()
+    if size > free or not (address := _libc.aligned_alloc(ALIGNMENT, size)):
+        raise runtime.CUDARuntimeError(OUT_OF_MEMORY)
     ctypes.memset(address, GARBAGE, size)
     _allocations[address] = Allocation(size, _current.device)
     return address

@@ -82,6 +82,7 @@ def test_components_without_a_positive_eigenvalue_are_zero(xp, metric):
     assert found.any(axis=0).tolist() == [True] * real + [False] * (15 - real)
 
 
+@pytest.mark.current_device
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 @pytest.mark.parametrize("scale", [1e200, 1e-200])
 def test_any_scale(xp, same, metric, scale):

@@ -79,6 +79,7 @@ def clusters():
     return np.repeat(100 * rng.normal(size=(6, 3)), 30, axis=0) + rng.normal(size=(180, 3))
 
 
+@pytest.mark.current_device
 def test_components_are_joined_by_a_minimum_spanning_trees_edges(xp):
     X = clusters()
     space = make_space(xp(X), Metric("euclidean"), "X")

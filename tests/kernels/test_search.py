@@ -12,7 +12,10 @@ from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.search import Searcher
 from tests import data, oracle
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a distance matrix")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*looks like a distance matrix"),
+    pytest.mark.current_device,
+]
 
 
 @pytest.fixture(params=["sorted", "binned"], autouse=True)
@@ -38,6 +41,8 @@ def check(xp, X, metric, resident, columns, k, seed):
     ranks = oracle.ranks(D)[rows]
     nearest = np.argsort(ranks, axis=1)[:, 1 : k + 1]
     np.testing.assert_array_equal(xp.back(found.nearest), nearest)
+    near = np.take_along_axis(D[rows], nearest, 1)
+    np.testing.assert_array_equal(xp.back(found.tied), near[:, 1:] == near[:, :-1])
     np.testing.assert_array_equal(xp.back(found.ranks), np.take_along_axis(ranks, targets, 1))
 
 

@@ -68,6 +68,13 @@ void call(void (*kernel)(T...), void** arguments) {
   call(kernel, arguments, std::index_sequence_for<T...>());
 }
 
+// A letter for each of a kernel's parameters: 'p' for a pointer, 'v' for a value.
+template <class... T>
+const char* parameter_kinds(void (*)(T...)) {
+  static const char kinds[] = {(std::is_pointer_v<T> ? 'p' : 'v')..., 0};
+  return kinds;
+}
+
 }  // namespace emulator
 
 // Barriers and shuffles

@@ -4,6 +4,7 @@ import warnings
 
 import cupy
 
+import drstable_xp as dx
 from benchmarks.scores import ours
 from drstable_xp.bench.data import generate
 from drstable_xp.bench.measuring import placed
@@ -12,9 +13,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # about ties
     cupy.cuda.set_allocator(None)  # the pool would hide an overrun inside its own blocks
     for kind in ("clustered", "tied_decimals", "ill_conditioned"):
-        X, Y = generate(kind, 601)
+        X, Y = generate(kind, 2101)  # enough to share out the columns
         gpu_X, gpu_Y = placed((X, Y), "cuda:0")
         for k in (20, 200):  # with and without the thresholds in shared memory
             found = ours(gpu_X, gpu_Y, k, accelerator="cuda")
             if list(map(float, found)) != ours(X, Y, k, accelerator="off"):
                 raise SystemExit(f"the GPU and the CPU disagree on {kind} data at k = {k}")
+    named = dx.Execution(accelerator="cuda")  # so that the guard raises on any difference
+    for metric in ("euclidean", "manhattan", "braycurtis"):
+        dx.distance_fidelity(gpu_X, gpu_Y, metric=metric, sample=70, rng=0, execution=named)

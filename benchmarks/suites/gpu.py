@@ -24,7 +24,7 @@ def unknown_peak() -> None:
 
 def rows(size: Size) -> Iterator[Row]:
     twin, off = (partial(scores.ours, accelerator=name) for name in ("cuda", "off"))
-    for label, n, limit in (("100k", 100_000, 1), ("1M", 1_000_000, 30)):
+    for label, n, limit in (("100k", 100_000, 0.3), ("1M", 1_000_000, 10)):
         is_large = label == "1M"
         yield (product := floor.row(f"{label} floor", size(n), GPU))
         for kind in ("clustered", "noise"):

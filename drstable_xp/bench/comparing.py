@@ -10,7 +10,7 @@ import drstable_xp as dx
 from drstable_xp.bench.cases import CASES
 from drstable_xp.bench.data import generate
 from drstable_xp.bench.measuring import Measurement, in_fresh_process, measure, placed
-from drstable_xp.kernels import fused
+from drstable_xp.kernels.fused.choice import ACCELERATORS
 
 
 def compare(name: str, devices: Sequence[str], size: int, repeats: int) -> Iterator[dict[str, Any]]:
@@ -18,7 +18,7 @@ def compare(name: str, devices: Sequence[str], size: int, repeats: int) -> Itera
     case, reference = CASES[name], None
     for device in devices:
         twin = "numba" if device == "cpu" else "cuda"
-        twins = [twin] if case.accelerated and not fused.problem(twin) else []
+        twins = [twin] if case.accelerated and not ACCELERATORS[twin].problem() else []
         for accelerator in ("off", *twins):
             if accelerator == "numba":  # fill its disk cache: compiling would raise the peak
                 in_fresh_process(_measure, name, device, accelerator, min(size, 2000), 1)

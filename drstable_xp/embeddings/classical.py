@@ -14,6 +14,7 @@ from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates
 from drstable_xp.embeddings.principal import principal
+from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.kernels.filters import quick_tiles
 from drstable_xp.kernels.making import make_space
@@ -99,12 +100,17 @@ def scaled(space: Space, count: int, execution: Execution, with_fit: bool = True
             strain=axes.strain,
             _place_new=axes.projection,
         )
-    distances, unit = quick_tiles(space), typical_distance(space)
 
-    def tile(rows: slice, columns: slice) -> Array:
-        return _halved_squares(distances(rows, columns), unit)
+    def solved(space: Space) -> tuple[Coordinates, float]:
+        distances, unit = quick_tiles(space), typical_distance(space)
 
-    found = coordinates(tile, space.n, space.width, space.place, count, execution, with_fit)
+        def tile(rows: slice, columns: slice) -> Array:
+            return _halved_squares(distances(rows, columns), unit)
+
+        n, width = space.n, space.width
+        return coordinates(tile, n, width, space.place, count, execution, with_fit), unit
+
+    found, unit = with_rulers(solved, [space], space.n, execution)
     with np.errstate(over="ignore"):
         return ClassicalMDS(
             embedding=found.embedding * unit,

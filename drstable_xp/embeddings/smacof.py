@@ -13,11 +13,12 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace, on_input_device, spans
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
-from drstable_xp.execution.running import progress_bar
+from drstable_xp.execution.running import progress_bar, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.eigen import signs
 from drstable_xp.kernels.metrics import Metric, MetricLike
+from drstable_xp.kernels.spaces import Space
 
 # Under absolute loss no pair weighs more than one whose error is this share of the mean error.
 # Pairs that fit well would otherwise hold the points still, so it is lowered only in stages.
@@ -62,13 +63,17 @@ def metric_mds(
     def each(work: Callable[[int], Any]) -> list[Any]:
         return list(in_threads(work, range(len(blocks)), threads, threads > 1))
 
-    def target(b: int) -> Array:
-        rows = place.arange(blocks[b].start, blocks[b].stop)
-        return space.reported(space.tile(rows, slice(0, n))) / unit
+    def measured(space: Space) -> tuple[list[Array], float]:
+        def target(b: int) -> Array:
+            rows = place.arange(blocks[b].start, blocks[b].stop)
+            return space.reported(space.tile(rows, slice(0, n))) / unit
 
-    unit = typical_distance(space)
-    points = scaled(space, count, execution, with_fit=False).embedding / unit
-    targets, weights = each(target), [None] * len(blocks)
+        unit = typical_distance(space)
+        return each(target), unit
+
+    start = scaled(space, count, execution, with_fit=False).embedding
+    targets, unit = with_rulers(measured, [space], n, execution)
+    points, weights = start / unit, [None] * len(blocks)
 
     def survey(points: Array, floor: float) -> tuple[float, Array]:
         """The loss, and B(X)·X of the majorising function at these points."""

@@ -107,14 +107,16 @@ class NeighbourJob:
             return nearest.samples
 
         def work(block: slice) -> Tally:
-            rows = self.rows[block]
+            rows, distances = self.rows[block], None
             if groups is not None:
                 samples = outside(rows)
             elif points is not None and rows.shape[0] > self.k and isinstance(space, Features):
                 samples = _search_patch(space, points, rows, self.k, columns)
             else:
-                samples = searcher.search(rows, self.k).nearest
-            distances = space.listed(rows, samples, plan.rows * columns)
+                found = searcher.search(rows, self.k)
+                samples, distances = found.nearest, found.distances
+            if distances is None:
+                distances = searcher.filter.space.listed(rows, samples, plan.rows * columns)
             return Tally({"samples": samples, "distances": space.reported(distances)})
 
         return plan, work

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
-from drstable_xp.backend import Array
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels import fused
+from drstable_xp.kernels.fused.choice import ACCELERATORS, Route, Task, choose
 from drstable_xp.kernels.search import Cost, Searcher
 from drstable_xp.kernels.spaces import Space
 
@@ -62,6 +60,7 @@ def plan_search(
     most_rows: int = 2**31,
     reserved: int = 0,
     per_thread: int = 0,
+    task: Task = Task.SEARCH,
 ) -> tuple[Plan, list[Searcher]]:
     """Searchers for several spaces that take turns on each block.
 
@@ -70,8 +69,9 @@ def plan_search(
     caller itself takes `reserved` bytes, and `per_thread` more for each thread.
     """
     effort = 1 + max(space.width for space in spaces) / 200 + min(max(listed) / 100, 4)
-    kinds = fused.choose(resources.accelerator, list(spaces), n_rows * effort)
-    named = resources.accelerator in fused.TWINS
+    routes = choose(resources.accelerator, spaces, n_rows * effort, task)
+    spaces, kinds = [x.space for x in routes], [x.searcher for x in routes]
+    named = resources.accelerator in ACCELERATORS
     held, resident, costs = reserved, [], []
     for s, (space, count) in enumerate(zip(spaces, listed, strict=True)):
         if not named and held + kinds[s].resident_bytes(space) > resources.memory // 2:
@@ -92,30 +92,28 @@ def plan_search(
         kind(space, keeps, columns)
         for kind, space, keeps, columns in zip(kinds, spaces, resident, plan.columns, strict=True)
     ]
-    return replace(plan, accelerator=_ran(kinds)), searchers
+    kept = [route for route, kind in zip(routes, kinds, strict=True) if kind is route.searcher]
+    return replace(plan, accelerator=_ran(kept)), searchers
 
 
 def plan_tiles(
     spaces: Sequence[Space], n_rows: int, resources: Resources, per_row: int = 0
-) -> tuple[Plan, list[Callable[[Array, slice], Array]]]:
-    """Functions for tiles of reference distances, such as `Space.tile`.
+) -> tuple[Plan, list[Space]]:
+    """The spaces, ready to give tiles of reference distances.
 
     The tiles' width does not depend on the resources, so neither does a float sum along a row.
     """
     place, widest = spaces[0].place, max(space.row_size for space in spaces)
     width = min(spaces[0].n, max(min(place.chunk // 128, 4 * place.chunk // widest), 64))
-    kinds = [Searcher] * len(spaces)
-    if resources.accelerator != "cuda":  # which has no twin for tiles
-        kinds = fused.choose(resources.accelerator, list(spaces), n_rows * (1 + widest / 10))
+    routes = choose(resources.accelerator, spaces, n_rows * (1 + widest / 10), Task.MEASURE)
     per_row += 8 * (len(spaces) + 12) * width + 32 * widest
     cost = Cost(0, per_row, 0, max(place.chunk // (2 * width), 1), 1)
     plan = replace(fit([cost], n_rows, resources, 32 * widest * width), columns=(width,))
-    tiles = [partial(kind.tile, space) for kind, space in zip(kinds, spaces, strict=True)]
-    return replace(plan, accelerator=_ran(kinds)), list(tiles)
+    return replace(plan, accelerator=_ran(routes)), [route.space for route in routes]
 
 
-def _ran(kinds: Sequence[type[Searcher]]) -> str:
-    return next((kind.name for kind in kinds if kind is not Searcher), "off")
+def _ran(routes: Sequence[Route]) -> str:
+    return next((route.accelerator for route in routes if route.accelerator != "off"), "off")
 
 
 def _needed(costs: Sequence[Cost], rows: int, width: int) -> int:

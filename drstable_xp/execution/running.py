@@ -6,25 +6,62 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+from drstable_xp import inputs, notices
 from drstable_xp.backend import spans
 from drstable_xp.execution.allocator import keep_temporaries
 from drstable_xp.execution.jobs import Job, Tally, combine
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.threads import in_threads
+from drstable_xp.kernels.fused.choice import ACCELERATORS, Task, choose
+from drstable_xp.kernels.fused.twin import TwinError
+from drstable_xp.kernels.spaces import Space
+
+R = TypeVar("R")
 
 QUIET_SECONDS = 2.0
 
 
 def run(job: Job, execution: Execution, label: str, unit: str = "rows") -> Tally:
-    with progress_bar(execution, label, job.n_rows, unit) as bar:
-        if execution.client is None:
-            return _run_here(job, Resources.of(execution, job.place), bar.update)
-        from drstable_xp.execution.cluster import run_on_cluster
+    def attempt(execution: Execution) -> Tally:
+        with progress_bar(execution, label, job.n_rows, unit) as bar:
+            if execution.client is None:
+                return _run_here(job, Resources.of(execution, job.place), bar.update)
+            from drstable_xp.execution.cluster import run_on_cluster
 
-        return run_on_cluster(job, execution, bar.update)
+            return run_on_cluster(job, execution, bar.update)
+
+    return _guarded(attempt, execution)
+
+
+def with_rulers(use: Callable[..., R], spaces: list[Space], rows: int, execution: Execution) -> R:
+    """`use(*spaces)`, for work outside a job that takes the distances of about `rows` rows.
+
+    Only part of a call is at stake, so an accelerator that was named but does not apply is let be.
+    """
+
+    def attempt(execution: Execution) -> R:
+        setting, effort = execution.accelerator, rows * (1 + spaces[0].width / 10)
+        if named := ACCELERATORS.get(setting):
+            applies = not all(named.mismatch(space, Task.MEASURE) for space in spaces)
+            setting = setting if applies else "off"
+        return use(*(route.space for route in choose(setting, spaces, effort, Task.MEASURE)))
+
+    return _guarded(attempt, execution)
+
+
+def _guarded(attempt: Callable[[Execution], R], execution: Execution) -> R:
+    """Start again on the array-API kernels if a twin fails, unless it was asked for by name."""
+    with notices.shown(_is_watched(execution)):
+        try:
+            return attempt(execution)
+        except TwinError as error:
+            if execution.accelerator != "auto":
+                raise
+            inputs.warn(f"{error}; the call is redone on the array-API kernels, which are slower")
+        return attempt(replace(execution, accelerator="off"))
 
 
 def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> Tally:
@@ -43,17 +80,20 @@ def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> 
         return replace(combine(counted()), accelerator=plan.accelerator)
 
 
+def _is_watched(execution: Execution) -> bool:
+    if execution.progress is not None:
+        return execution.progress
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
 def progress_bar(execution: Execution, label: str, total: int | None, unit: str = "rows") -> Any:
     from tqdm import tqdm
 
-    notebook = "ipykernel" in sys.modules
-    watched = notebook or (sys.stderr is not None and sys.stderr.isatty())
-    asked = execution.progress
     return tqdm(
         total=total,
         desc=label,
         unit=f" {unit}",
-        disable=not (watched if asked is None else asked),
-        delay=0 if asked else QUIET_SECONDS,
+        disable=not _is_watched(execution),
+        delay=0 if execution.progress else QUIET_SECONDS,
         leave=False,
     )

@@ -9,9 +9,7 @@ from typing import Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, free_memory, require
-from drstable_xp.kernels.fused import TWINS
-
-ACCELERATORS = ("auto", "off", *TWINS)
+from drstable_xp.kernels.fused.choice import ACCELERATORS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +45,7 @@ class Execution:
             _bytes(self.memory_limit)
         if self.threads is not None:
             inputs.whole_number(self.threads, "threads", 1)
-        inputs.one_of(self.accelerator, "accelerator", ACCELERATORS)
+        inputs.one_of(self.accelerator, "accelerator", ("auto", "off", *ACCELERATORS))
         if self.progress not in (None, True, False):
             raise ValueError(f"progress must be True, False or None, not {self.progress!r}")
         if self.client is not None:

@@ -26,6 +26,8 @@ class Query:
 class Filter:
     """The filter of last resort: its keys are the reference distances themselves."""
 
+    room = 0  # values that the plan allows in temporaries, however few rows a block has
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self.place = space.place
@@ -48,6 +50,10 @@ class Filter:
     def settled(self, query: Query, samples: Array, keys: Array, doubtful: Array) -> Array:
         """Values in the reference distance's order, and equal to it where `doubtful`."""
         return keys
+
+    def tied(self, query: Query, samples: Array, keys: Array) -> Array:
+        """For samples in rank order, whether each is as far as the next."""
+        return keys[:, 1:] == keys[:, :-1]
 
 
 @dataclass(frozen=True)
@@ -140,8 +146,20 @@ class ProductFilter(Filter):
         values = xp.where(keys > 0, keys, 0.0)
         values = sqrt(values) if self.space.rooted else values
         own = xp.broadcast_to(query.rows[:, None], samples.shape)[doubtful]
-        values[doubtful] = self.space.pairs(own, samples[doubtful], math.prod(keys.shape))
+        entries = max(math.prod(keys.shape), self.room)
+        values[doubtful] = self.space.pairs(own, samples[doubtful], entries)
         return values
+
+    def tied(self, query: Query, samples: Array, keys: Array) -> Array:
+        xp = self.place.xp
+        if self.index_step:
+            untagged = keys - xp.astype(samples, xp.float64) * self.index_step
+            return super().tied(query, samples, untagged)
+        close = keys[:, 1:] <= keys[:, :-1] + self.margin(query, keys[:, :-1])
+        if not xp.any(close):
+            return close
+        distances = self.settled(query, samples, keys, either_end(close))
+        return close & super().tied(query, samples, distances)
 
     def mostly_in_doubt(self) -> bool:
         """Judged on a few hundred samples: would direct distances be the quicker way?"""
@@ -152,6 +170,13 @@ class ProductFilter(Filter):
         keys = xp.sort(query.lifted @ self.lift(sample).T, axis=1, stable=False)
         close = xp.diff(keys, axis=1) <= self.margin(query, keys[:, 1:])
         return 4 * int(xp.count_nonzero(close)) > math.prod(close.shape)
+
+
+def either_end(links: Array) -> Array:
+    """From a flag for each two entries side by side in a row, one for each entry."""
+    xp = namespace(links)
+    edge = xp.zeros_like(links[..., :1])
+    return xp.concat([edge, links], axis=-1) | xp.concat([links, edge], axis=-1)
 
 
 def centre(space: Features) -> Array:

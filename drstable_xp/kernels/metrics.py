@@ -11,9 +11,9 @@ import numbers
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from drstable_xp.backend import Array, namespace, ordered_sum, sqrt, transposed
+from drstable_xp.backend import Array, Place, namespace, ordered_sum, spans, sqrt, transposed
 
 MetricLike: TypeAlias = str | Callable[[Any, Any], float]
 
@@ -32,6 +32,14 @@ ALIASES = {
     "binary": "jaccard",
     "matching": "hamming",
 }
+
+
+class Ruler(Protocol):
+    """Takes reference distances between float64 rows: a `Metric`, or a fused twin of one."""
+
+    def between(self, a: Array, b: Array) -> Array: ...
+
+    def paired(self, a: Array, b: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -60,16 +68,22 @@ class Metric:
 
     def between(self, a: Array, b: Array) -> Array:
         """Reference distances from every row of a to every row of b."""
-        left, right = transposed(a), transposed(b)
+        place = Place.of(a)
+        left, right = transposed(a)[:, :, None], transposed(b)[:, None, :]
+        # Taking the terms of several features at once leaves little more than a sum for each.
+        at_once = max(2**16 // max(a.shape[0] * b.shape[0], 1), 4 if place.is_gpu else 1)
+        groups = list(spans(a.shape[1], at_once))
 
         def fold(term: Term, largest: bool) -> Array:
-            combine = namespace(a).maximum if largest else operator.iadd
-            total = term(left[0, :][:, None], right[0, :])
-            for column in range(1, a.shape[1]):
-                total = combine(total, term(left[column, :][:, None], right[column, :]))
+            combine, total = place.xp.maximum if largest else operator.iadd, None
+            for group in groups:
+                terms = term(left[group, ...], right[group, ...])
+                for column in range(terms.shape[0]):
+                    part = terms[column, ...]
+                    total = part if total is None else combine(total, part)
             return total
 
-        return self._distance(fold, namespace(a), a.shape[1])
+        return self._distance(fold, place.xp, a.shape[1])
 
     def paired(self, a: Array, b: Array) -> Array:
         """Reference distances from each row of a to the same row of b."""

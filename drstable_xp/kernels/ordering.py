@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from drstable_xp.backend import Array, Place
-from drstable_xp.kernels.filters import Filter, Query
+from drstable_xp.kernels.filters import Filter, Query, either_end
 
 
 def candidates(keys: Array, positions: Array, columns: slice) -> tuple[Array, Array]:
@@ -33,10 +33,8 @@ def rank_order(filter: Filter, query: Query, samples: Array, keys: Array) -> Arr
     close &= keys[:, 1:] < math.inf
     if not xp.any(close):
         return order
-    edge = xp.zeros_like(close[:, :1])
-    doubtful = xp.concat([edge, close], axis=1) | xp.concat([close, edge], axis=1)
     samples = along_rows(samples, order)
-    distances = filter.settled(query, samples, keys, doubtful)
+    distances = filter.settled(query, samples, keys, either_end(close))
     # Number the distinct distances, so that one integer sort also breaks their ties.
     by_distance = xp.argsort(distances, axis=1, stable=False)
     distances, samples = along_rows(distances, by_distance), along_rows(samples, by_distance)

@@ -19,10 +19,21 @@ from drstable_xp.kernels.sparse import SparseFeatures, SparseFilter
 
 @dataclass(frozen=True)
 class Found:
-    """The k nearest of each row in order, and the ranks of its targets."""
+    """What a search gives for each row.
 
-    nearest: Array = None
+    nearest: its k nearest samples, in order.
+    tied: whether each of those is as far as the next.
+    distances: theirs, if the search had to take them.
+    ranks: those of its targets.
+    """
+
+    nearest: Array
+    tied: Array
+    distances: Array = None
     ranks: Array = None
+
+    def of_rows(self, rows: slice) -> Found:
+        return Found(*(None if x is None else x[rows, :] for x in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,6 @@ class Cost:
 class Searcher:
     """Array-API search of one space. Safe to share between threads."""
 
-    name: ClassVar[str] = "off"
     must_be_resident: ClassVar[bool] = False
 
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
@@ -52,7 +62,7 @@ class Searcher:
             self.filter: Filter = SparseFilter(space, resident)
         else:
             self.filter = make_filter(space, resident and not space.is_sparse)
-        self.columns = columns
+        self.columns, self.filter.room = columns, columns * space.row_size
 
     @staticmethod
     def resident_bytes(space: Space) -> int:
@@ -75,11 +85,6 @@ class Searcher:
         per_point = 32 * (space.row_size + 2)
         return Cost(200, 160 * listed + per_point, per_point, max(entries // columns, 8), columns)
 
-    @staticmethod
-    def tile(space: Space, rows: Array, columns: slice) -> Array:
-        """Reference distances from `rows` to a run of samples."""
-        return space.tile(rows, columns)
-
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         """For each of `rows`: its k nearest, and the ranks of its `targets`, all other samples."""
         query = self.filter.query(rows)
@@ -93,7 +98,8 @@ class Searcher:
                 nearest.add(columns, keys)
             if counter:
                 counter.add(columns, keys)
-        return Found(nearest.samples, counter.ranks() if counter else None)
+        tied = self.filter.tied(query, nearest.samples, nearest.keys) if k else None
+        return Found(nearest.samples, tied, None, counter.ranks() if counter else None)
 
     def order(self, rows: Array) -> Array:
         """For each of `rows`, all the samples in rank order, itself first."""

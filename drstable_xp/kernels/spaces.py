@@ -20,7 +20,7 @@ from drstable_xp.backend import (
     is_sparse,
     spans,
 )
-from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, RESCALED, Metric
+from drstable_xp.kernels.metrics import ANGULAR, BOOLEAN, EUCLIDEAN, RESCALED, Metric, Ruler
 from drstable_xp.kernels.scaling import row_units
 
 
@@ -53,6 +53,14 @@ class Space:
         """Values that a search handles for each sample: fewer than `width` in a sparse one."""
         return self.width
 
+    @property
+    def ruled_metric(self) -> Metric | None:
+        """The metric of the ruler that `with_ruler` takes; None if the space has no use for one."""
+        return None
+
+    def with_ruler(self, ruler: Ruler) -> Space:
+        raise NotImplementedError
+
     def tile(self, rows: Array, columns: slice) -> Array:
         """Distances from the samples `rows` to a run of samples."""
         raise NotImplementedError
@@ -81,12 +89,21 @@ class Features(Space):
     """Feature rows under a portable metric.
 
     `scale` is the power of two that brings the widest column's range to at most `extent`. For
-    angular metrics `units` holds each row's own power of two, mean and length.
+    angular metrics `units` holds each row's own power of two, mean and length. A `ruler`
+    stands in for the metric's own code.
     """
 
     scale: float = 1.0
     extent: float = 1.0
     units: Array | None = None
+    ruler: Ruler | None = None
+
+    @property
+    def ruled_metric(self) -> Metric | None:
+        return None if self.is_sparse and self.is_euclidean else self.metric
+
+    def with_ruler(self, ruler: Ruler) -> Features:
+        return replace(self, ruler=ruler)
 
     @property
     def is_euclidean(self) -> bool:
@@ -110,7 +127,7 @@ class Features(Space):
         return list(spans(self.n, self.place.chunk // self.width))
 
     def tile(self, rows: Array, columns: slice) -> Array:
-        return self.metric.between(self.points(rows), self.points(columns))
+        return (self.ruler or self.metric).between(self.points(rows), self.points(columns))
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         place = self.place
@@ -119,7 +136,7 @@ class Features(Space):
         return place.xp.concat(parts) if parts else place.full(0, 0.0)
 
     def _paired(self, i: Array, j: Array) -> Array:
-        return self.metric.paired(self.points(i), self.points(j))
+        return (self.ruler or self.metric).paired(self.points(i), self.points(j))
 
     def reported(self, distances: Array) -> Array:
         if self.metric.name in ANGULAR:

@@ -13,6 +13,7 @@ from drstable_xp.backend import Array, Place, bincount, namespace, spans, unsort
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels.fused.choice import Task
 from drstable_xp.kernels.ordering import along_rows
 from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality import formulas
@@ -101,13 +102,11 @@ class CorankJob:
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
         place, n = self.place, self.original.n
         xp = place.xp
-        if resources.accelerator == "cuda":
-            raise ValueError("accelerator 'cuda' cannot run: it has no twin for whole rankings")
         spaces, most = [self.original, self.embedding], max(2 * place.chunk // n, 8)
         tally = 8 * n * (17 if self.moments else 5)  # each thread has two waiting
         held = 8 * n * (16 if self.moments else 3) + 2 * tally
         plan, (high, low) = plan_search(
-            spaces, [n, n], self.n_rows, resources, most, held, 2 * tally
+            spaces, [n, n], self.n_rows, resources, most, held, 2 * tally, Task.ORDER
         )
         ranks, edges = place.arange(0, n)[None, :], bin_edges(n)
         bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0

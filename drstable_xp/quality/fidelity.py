@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
-from drstable_xp.execution.running import run
+from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.execution.threads import in_threads
 from drstable_xp.kernels.metrics import Metric, MetricLike
@@ -99,7 +99,12 @@ def distance_fidelity(
     generator = np.random.default_rng(0 if rng is None and sample is None else rng)
     rows = sampling.query_rows(n, sample, generator, place)
     exact = sample is None and BYTES_PER_PAIR * pairs <= resources.memory
-    extents = Extent.of(high, "original"), Extent.of(low, "embedding")
+    extents = with_rulers(
+        lambda a, b: (Extent.of(a, "original"), Extent.of(b, "embedding")),
+        [high, low],
+        8,
+        execution,
+    )
     job = PairSumJob((high, low), extents, rows, sample is None, exact)
     tally = run(job, reduced(execution, 32 * pairs * exact), "distances")
 
@@ -115,7 +120,7 @@ def distance_fidelity(
         spearman = _spearman(tally.rows.pop("d"), tally.rows.pop("e"), resources.threads)
         spearman_ends = spearman, spearman
     else:
-        spearman, spearman_ends = _sampled_spearman(high, low, generator, resources)
+        spearman, spearman_ends = _sampled_spearman(high, low, generator, resources, execution)
     bounds = dict(zip(MEASURES, [*map(tuple, ends.T.tolist()), spearman_ends], strict=True))
     edges = [place.asarray(np.linspace(0, extent.top, BINS + 1)) for extent in extents]
     return Fidelity(
@@ -159,14 +164,22 @@ def _spearman(d: Array, e: Array, threads: int = 1) -> float:
 
 
 def _sampled_spearman(
-    high: Space, low: Space, generator: np.random.Generator, resources: Resources
+    high: Space,
+    low: Space,
+    generator: np.random.Generator,
+    resources: Resources,
+    execution: Execution,
 ) -> tuple[float, tuple[float, float]]:
     """From independent pairs, with an interval from the spread between batches of them."""
     size = max(min(SAMPLED_PAIRS, resources.memory // BYTES_PER_PAIR) // BATCHES, 50)
     i = np.sort(generator.integers(high.n, size=(BATCHES, size))).ravel()
     j = (i + generator.integers(1, high.n, i.size)) % high.n
     i, j = high.place.asarray(i), high.place.asarray(j)
-    d, e = (space.pairs(i, j, resources.memory // 128) for space in (high, low))
+
+    def distances(*spaces: Space) -> list[Array]:
+        return [space.pairs(i, j, resources.memory // 128) for space in spaces]
+
+    d, e = with_rulers(distances, [high, low], 1, execution)
     value = _spearman(d, e)
     parts = [_spearman(d[part], e[part]) for part in spans(BATCHES * size, size)]
     ends = sampling.interval(value, np.var(parts, ddof=1), BATCHES, np.inf, "spearman")

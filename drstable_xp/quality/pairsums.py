@@ -65,7 +65,7 @@ class PairSumJob:
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
         place, n = self.place, self.spaces[0].n
         xp = place.xp
-        plan, tiles = plan_tiles(self.spaces, self.n_rows, resources, 32 * n * self.keep)
+        plan, spaces = plan_tiles(self.spaces, self.n_rows, resources, 32 * n * self.keep)
         (width,) = plan.columns
 
         def work(block: slice) -> Tally:
@@ -75,7 +75,7 @@ class PairSumJob:
             for columns in spans(n, width, block.start // width * width * self.every_row):
                 others = place.arange(columns.start, columns.stop)
                 paired = others > rows[:, None] if self.every_row else others != rows[:, None]
-                d, e = (tile(rows, columns) for tile in tiles)
+                d, e = (space.tile(rows, columns) for space in spaces)
                 kept += [(d, e, paired)] * self.keep
                 x, y, cells = self._reduced(d, e, paired)
                 terms = (x, y, x * x, y * y, (x - y) ** 2)

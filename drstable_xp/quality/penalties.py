@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, namespace, to_host
+from drstable_xp.backend import Array, Place, bincount, namespace, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels.ranks import masked_rank_sums, neighbourhood_mask
+from drstable_xp.kernels.search import Found
 from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality.formulas import relative_error_unit
 
@@ -57,11 +57,8 @@ class PenaltyJob:
             [self.original, *self.embeddings], listed, self.n_rows, resources
         )
 
-        edges = xp.concat([k - 1, k])
-
-        def tied(space: Space, rows: Array, nearest: Array) -> Array:
-            distances = space.listed(rows, xp.take(nearest, edges, axis=1), plan.entries)
-            return distances[:, : len(self.k)] == distances[:, len(self.k) :]
+        def tied(found: Found) -> Array:
+            return xp.take(found.tied, k - 1, axis=1)
 
         def at_each_k(terms: Array) -> Array:
             return xp.take(xp.cumulative_sum(terms, axis=1), k - 1, axis=1)
@@ -76,14 +73,14 @@ class PenaltyJob:
             shown = [embedding.search(rows, top + 1) for embedding in embeddings]
             targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
             true = original.search(rows, top + 1, targets)
-            tally = {"tied": tied(self.original, rows, true.nearest)}
+            tally = {"tied": tied(true)}
             for e, embedding in enumerate(embeddings):
                 rho = true.ranks[:, e * top : (e + 1) * top]
-                tally[f"tied/{e}"] = tied(self.embeddings[e], rows, shown[e].nearest)
-                tally[f"false/{e}"], tally[f"kept/{e}"] = _penalties(rho, self.k)
+                tally[f"tied/{e}"] = tied(shown[e])
+                tally[f"false/{e}"], tally[f"kept/{e}"] = _penalties(rho, k)
                 if not self.one_way:
                     r = embedding.search(rows, 0, true.nearest[:, :top]).ranks
-                    tally[f"missing/{e}"], _ = _penalties(r, self.k)
+                    tally[f"missing/{e}"], _ = _penalties(r, k)
                     tally[f"false error/{e}"], tally[f"missing error/{e}"] = errors(rho), errors(r)
                 if self.labels is not None:
                     same = self.labels[shown[e].nearest[:, :top]] == self.labels[rows][:, None]
@@ -93,15 +90,21 @@ class PenaltyJob:
         return plan, work
 
 
-def _penalties(ranks: Array, sizes: tuple[int, ...]) -> tuple[Array, Array]:
-    """From the other space's ranks of each row's neighbours: its penalty and number kept."""
-    xp = namespace(ranks)
-    penalties, kept = [], []
-    for k in sizes:
-        inside = neighbourhood_mask(ranks[:, :k], k=k)
-        penalties.append(masked_rank_sums(ranks[:, :k], ~inside, k=k))
-        kept.append(xp.count_nonzero(inside, axis=1))
-    return xp.stack(penalties, axis=1), xp.stack(kept, axis=1)
+def _penalties(ranks: Array, k: Array) -> tuple[Array, Array]:
+    """From the other space's ranks of each row's neighbours: its penalty and number kept.
+
+    These are the masked rank sums at every k at once. A neighbour is kept from the larger of its
+    two ranks on. One more k brings in a neighbour, and takes 1 off the penalty of each false one.
+    """
+    place, (rows, top) = Place.of(ranks), ranks.shape
+    xp, own = place.xp, place.arange(1, top + 1)
+    larger = xp.maximum(ranks, own)
+    cells = xp.where(larger > top, 0, larger) + (place.arange(0, rows) * (top + 1))[:, None]
+    counts = xp.reshape(bincount(xp.reshape(cells, (-1,)), rows * (top + 1)), (rows, top + 1))
+    kept = xp.cumulative_sum(counts[:, 1:], axis=1)
+    false = own - kept
+    penalties = xp.cumulative_sum(larger - own - false, axis=1) + false
+    return xp.take(penalties, k - 1, axis=1), xp.take(kept, k - 1, axis=1)
 
 
 def tied_share(tied: dict[str, Array], k: tuple[int, ...]) -> np.ndarray:

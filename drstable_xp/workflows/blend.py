@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from drstable_xp.backend import Array, Place, namespace, spans
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
+from drstable_xp.kernels.metrics import Metric, Ruler
 from drstable_xp.kernels.spaces import Features, Space
 
 # Fidelity weights: see docs/consensus.md for how these were chosen.
@@ -36,6 +37,13 @@ class Blend(Space):
     @property
     def width(self) -> int:
         return sum(part.width for part in self.parts)
+
+    @property
+    def ruled_metric(self) -> Metric:
+        return self.parts[0].metric
+
+    def with_ruler(self, ruler: Ruler) -> Blend:
+        return replace(self, parts=tuple(part.with_ruler(ruler) for part in self.parts))
 
     def tile(self, rows: Array, columns: slice) -> Array:
         own = self.place.xp.take(self.data, rows, axis=0)
@@ -69,13 +77,13 @@ class EigenscoreJob:
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
         place = self.place
         xp = place.xp
-        plan, tiles = plan_tiles(self.parts, self.n_rows, resources)
+        plan, parts = plan_tiles(self.parts, self.n_rows, resources)
 
         def work(block: slice) -> Tally:
             rows, lengths = place.arange(block.start, block.stop), self.lengths[block, :]
             products: Array = 0.0
             for columns in spans(self.n_rows, plan.columns[0]):
-                distances = xp.stack([tile(rows, columns) for tile in tiles], axis=1)
+                distances = xp.stack([part.tile(rows, columns) for part in parts], axis=1)
                 products = products + distances @ xp.matrix_transpose(distances)
             cosines = products / (lengths[:, :, None] * lengths[:, None, :])
             return Tally({"scores": xp.abs(xp.linalg.eigh(cosines)[1][:, :, -1])})

@@ -100,7 +100,7 @@ def consensus(
         best = parts[int(xp.argmax(xp.sum(shares, axis=0)))]
         points, *others = _candidates(space, best, count, execution)
         if original is not None:
-            twin = "off" if execution.accelerator == "cuda" else execution.accelerator
+            twin = "off" if execution.accelerator == "off" else "auto"  # not all can order
             judge = partial(
                 coranking, original, metric=metric, p=p, sample=min(n, JUDGING_ROWS), rng=0
             )

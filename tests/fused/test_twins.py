@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drstable_xp.backend import to_host
-from drstable_xp.kernels.fused import cuda
 from drstable_xp.kernels.making import make_space
 from drstable_xp.kernels.metrics import Metric
 from drstable_xp.kernels.search import Searcher
@@ -30,6 +29,8 @@ def check(twin, X, k, n_targets, metric="euclidean", n_rows=40):
     for _ in range(2):  # the first search may make a twin change its precision
         found = fused.search(put(rows), k, None if targets is None else put(targets))
         np.testing.assert_array_equal(to_host(found.nearest), expected.nearest)
+        if k:
+            np.testing.assert_array_equal(to_host(found.tied), expected.tied)
         if n_targets:
             np.testing.assert_array_equal(to_host(found.ranks), expected.ranks)
 
@@ -72,34 +73,16 @@ def test_more_pairs_than_32_bits_count(twin):
     check(twin, data.pair(76_927, 5)[0], 3, 3, n_rows=3)
 
 
-def test_the_cuda_source_can_be_written_in_any_locale():
-    assert cuda.SOURCE.read_bytes().isascii()
-
-
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
 @pytest.mark.parametrize("width", [2, 9])
 @pytest.mark.parametrize("kind", data.KINDS)
 def test_numbas_whole_rankings_and_tiles(kind, width, metric):
-    from drstable_xp.kernels.fused.numba import NumbaSearcher
+    from drstable_xp.kernels.fused.numba import NumbaRuler, NumbaSearcher
 
     space = make_space(data.awkward(kind, 2301, width), Metric(metric), "X")
     rows, columns = np.arange(1, 2301, 150), slice(5, 300)
     order = NumbaSearcher(space, True, 1).order(rows)
     np.testing.assert_array_equal(order, Searcher(space, True, 1000).order(rows))
     np.testing.assert_array_equal(
-        NumbaSearcher.tile(space, rows, columns), space.tile(rows, columns)
+        space.with_ruler(NumbaRuler(space.metric)).tile(rows, columns), space.tile(rows, columns)
     )
-
-
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-def test_the_cuda_source_compiles(architecture):
-    nvrtc = pytest.importorskip("cupy.cuda").nvrtc
-    try:
-        program = nvrtc.createProgram(cuda.SOURCE.read_text(encoding="utf-8"), "search.cu", [], [])
-    except RuntimeError as error:
-        pytest.skip(f"needs NVRTC: {error}")
-    try:
-        nvrtc.compileProgram(program, [f"-arch={architecture}", "-ftz=true", *cuda.OPTIONS])
-    except nvrtc.NVRTCError:
-        pytest.fail(nvrtc.getProgramLog(program))
-    assert b"scan_staged" in nvrtc.getCUBIN(program)

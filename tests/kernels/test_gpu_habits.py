@@ -1,4 +1,6 @@
-"""On a GPU each array call is a launch and each host read a wait: neither may grow with rows."""
+"""On a GPU each array call is a launch and each host read a wait: neither may grow with the rows,
+the features or the number of k.
+"""
 
 import collections
 import functools
@@ -6,6 +8,7 @@ import functools
 import numpy as np
 import pytest
 
+import drstable_xp as dx
 from drstable_xp.backend import Place
 from drstable_xp.execution.settings import Resources
 from drstable_xp.kernels.making import make_space
@@ -57,3 +60,31 @@ def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind):
     # With 20 times the rows, a bisection may take a step more, and some row may be in doubt.
     assert np.divide(*totals) > 0.9
     assert max(syncs) <= 32
+
+
+SIZES = {"few": (8, [100]), "wide": (784, [100]), "many k": (8, range(1, 101))}
+
+
+def test_calls_of_the_array_path_do_not_grow_with_features_or_k(calls):
+    totals = {}
+    for name, (width, k) in SIZES.items():
+        X, Y = map(strict.asarray, data.pair(300, width))
+        calls.clear()
+        dx.evaluate(X, Y, k=k, execution=dx.Execution(memory_limit=2**32))
+        totals[name] = calls.total()
+    assert max(totals.values()) <= 1.05 * totals["few"]
+
+
+@pytest.mark.filterwarnings("ignore:.*tied distances")
+@pytest.mark.parametrize("kind", ["gaussian", "one decimal"])
+@pytest.mark.parametrize("job", ["euclidean", "manhattan", "fidelity"])
+def test_launches_by_default_do_not_grow_with_features_or_k(cupy, gpu_counts, job, kind):
+    """Ties and direct metrics need reference distances, which the array path adds term by term."""
+    totals = {}
+    for name, (width, k) in [("first use", SIZES["few"]), *SIZES.items()]:
+        X, Y = map(cupy.asarray, (data.awkward(kind, 150, width), data.pair(150)[1]))
+        gpu_counts.clear()
+        dx.distance_fidelity(X, Y) if job == "fidelity" else dx.evaluate(X, Y, k=k, metric=job)
+        totals[name] = gpu_counts.launches
+    del totals["first use"]
+    assert max(totals.values()) <= 1.2 * totals["few"]

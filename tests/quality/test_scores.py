@@ -134,3 +134,17 @@ def test_mixed_devices_are_told_what_to_move(xp):
 def test_input_that_is_no_table_of_numbers(original, message):
     with pytest.raises((TypeError, ValueError), match=message):
         dx.evaluate(original, [[0], [1], [3]], k=1)
+
+
+@given(st.integers(4, 40), st.integers(0, 999))
+def test_every_k_at_once_equals_the_masked_rank_sums(n, seed):
+    X, Y = data.pair(n, 3, seed)
+    rho, r = (dx.kernels.rank_rows(oracle.distances(x)) for x in (X, Y))
+    sizes = np.random.default_rng(seed).integers(1, (n + 1) // 2, 5).tolist()
+    found = dx.evaluate(X, Y, k=sizes).pointwise
+    for at, k in enumerate(sizes):
+        shown, true = (dx.kernels.neighbourhood_mask(x, k=k) for x in (r, rho))
+        penalty = dx.kernels.masked_rank_sums(rho, shown & ~true, k=k)
+        expected = 1 - 2 * penalty / (k * (2 * n - 3 * k - 1))
+        np.testing.assert_allclose(found.trustworthiness[:, at], expected, atol=1e-14)
+        np.testing.assert_allclose(found.q_nx[:, at], (shown & true).sum(axis=1) / k)

@@ -28,6 +28,19 @@ class Targets:
     high: Array
 
 
+@dataclass(frozen=True)
+class Scanned:
+    """Each row's nearest samples, their distances, and the counts in its slots."""
+
+    nearest: Array
+    distances: Array
+    slots: Array
+
+
+class TwinError(RuntimeError):
+    """A twin did not compile or start, or it disagreed with the array-API kernels."""
+
+
 class Twin(Searcher):
     filter: ProductFilter
     must_be_resident = True
@@ -53,7 +66,7 @@ class Twin(Searcher):
         rows: Array,
         targets: Array | None,
         window: Callable[[Array, Array], tuple[Array, Array]],
-        scan: Callable[[Targets], tuple[Array, Array]],
+        scan: Callable[[Targets], Scanned],
     ) -> Found:
         """Order the targets, give each its window of keys, scan, and turn slots into ranks."""
         xp = self.place.xp
@@ -63,13 +76,14 @@ class Twin(Searcher):
             order, distances = self.ordered(rows, given)
             samples = along_rows(given, order)
         low, high = window(samples, distances * distances if self.space.rooted else distances)
-        nearest, slots = scan(Targets(samples, distances, low, high))
+        scanned = scan(Targets(samples, distances, low, high))
+        tied = scanned.distances[:, 1:] == scanned.distances[:, :-1]
         if targets is None:
-            return Found(nearest)
+            return Found(scanned.nearest, tied, scanned.distances)
         # Self was counted like any sample at distance 0, but comes first whatever its index.
-        ranks = xp.cumulative_sum(slots[:, : order.shape[1]], axis=1, dtype=xp.int64)
+        ranks = xp.cumulative_sum(scanned.slots[:, : order.shape[1]], axis=1, dtype=xp.int64)
         ranks += (distances == 0) & (samples < rows[:, None])
-        return Found(nearest, unsort(ranks, order))
+        return Found(scanned.nearest, tied, scanned.distances, unsort(ranks, order))
 
 
 def padded(values: Array, width: int, dtype: object) -> Array:

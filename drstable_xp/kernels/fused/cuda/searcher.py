@@ -1,40 +1,38 @@
-"""The GPU twin: lays out the data for search.cu and launches it through CuPy."""
+"""The GPU twin of the search: lays out the data for search.cu and launches it."""
 
 from __future__ import annotations
 
-import functools
-from importlib import resources
 from typing import Any
 
 import numpy as np
 
 from drstable_xp.backend import Array
 from drstable_xp.kernels.filters import Rounding
-from drstable_xp.kernels.fused.twin import Targets, Twin, padded
+from drstable_xp.kernels.fused.cuda.launching import THREADS, kernel, launch
+from drstable_xp.kernels.fused.twin import Scanned, Targets, Twin, padded
 from drstable_xp.kernels.ordering import along_rows
 from drstable_xp.kernels.search import Cost, Found
 from drstable_xp.kernels.spaces import Space
 
-SOURCE = resources.files(__package__) / "search.cu"
-OPTIONS = ("--std=c++17", "--fmad=false")
-ROWS, THREADS, STAGED_SLOTS = 16, 256, 128  # as in the source
+ROWS, TILE, STAGED_SLOTS = 16, 4 * THREADS, 128  # as in the source
+BLOCKS_PER_PROCESSOR = 4  # two at a time, and two more so that the last to end is short
 
 
-@functools.cache
-def _module() -> Any:
-    import cupy
-
-    return cupy.RawModule(code=SOURCE.read_text(encoding="utf-8"), options=OPTIONS)
+def list_bytes(k: int) -> int:
+    """For one row's candidates in one part of the columns, and for merging the parts."""
+    return 16 * TILE + 160 * k
 
 
 class CudaSearcher(Twin):
-    name = "cuda"
-    threads = THREADS
+    """Few rows would leave the card idle, so they share out the columns among more thread blocks.
+
+    Each share keeps its own lists. `columns` is the number of lists that there is room for.
+    """
 
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
         super().__init__(space, resident, columns)
         xp = self.place.xp
-        self.visits = self.shuffled()
+        self.lists, self.visits = columns, self.shuffled()
         self.by_column = xp.zeros((space.width + 1, space.n + -space.n % 32), dtype=xp.float32)
         self.by_column[-1, space.n :] = np.inf  # the padding is out of reach
         for rows in self.space.chunks():
@@ -48,25 +46,25 @@ class CudaSearcher(Twin):
     def cost(space: Space, listed: int) -> Cost:
         # Blocks of a few tenths of a second keep Ctrl-C and the progress bar prompt.
         rows = min(max(2**36 // (space.n * (1 + space.width // 100)), 2**12), 2**16)
-        return Cost(0, 64 * THREADS + 200 * listed + 64 * (space.width + 2), 0, rows, 1)
+        per_row = list_bytes(listed) + 100 * listed + 64 * (space.width + 2)
+        blocks = BLOCKS_PER_PROCESSOR * space.place.device.attributes["MultiProcessorCount"]
+        return Cost(0, per_row, list_bytes(listed), rows, ROWS * blocks)
 
-    def launch(self, kernel: str, blocks: int, *arguments: Any) -> None:
-        """Python ints are passed as 64-bit integers, and floats as doubles."""
-        _module().get_function(kernel)((blocks,), (self.threads,), arguments)
+    def _launch(self, name: str, grid: tuple[int, ...], *arguments: Any) -> None:
+        launch(kernel("search.cu", name, self.place.device.id), grid, *arguments)
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
         xp = self.place.xp
-        by_sample = xp.argsort(samples, axis=1, stable=False)
         distances = xp.empty(samples.shape, dtype=xp.float64)
-        self.launch(
+        self._launch(
             "listed_distances",
-            -(-distances.size // self.threads),
+            (-(-distances.size // THREADS),),
             *(self.points, self.space.width, int(self.space.rooted)),
-            *(xp.ascontiguousarray(rows), xp.ascontiguousarray(along_rows(samples, by_sample))),
+            *(xp.ascontiguousarray(rows), xp.ascontiguousarray(samples)),
             *(samples.shape[1], distances.size, distances),
         )
-        by_distance = xp.argsort(distances, axis=1, stable=True)
-        return along_rows(by_sample, by_distance), along_rows(distances, by_distance)
+        order = _rank_order(samples, distances)
+        return order, along_rows(distances, order)
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         xp, width, count = self.place.xp, self.space.width, rows.shape[0]
@@ -77,29 +75,40 @@ class CudaSearcher(Twin):
         queries = xp.reshape(xp.concat([-2 * points, norms], axis=1), (-1, ROWS, width + 1))
         queries = xp.ascontiguousarray(xp.matrix_transpose(queries), dtype=xp.float32)
         rounding, largest = Rounding.of(width, 32), self.filter.largest_norm
+        # A share spends its first columns on finding a limit, so it needs many more than k.
+        shares = max(min(self.lists // height, self.space.n // max(TILE, 8 * k)), 1)
+        share = -(-self.space.n // (32 * shares)) * 32
 
         def window(samples: Array, squares: Array) -> tuple[Array, Array]:
             error = rounding.error(norms, largest, squares)
             return squares - error, squares + error
 
-        def scan(listed: Targets) -> tuple[Array, Array]:
+        def scan(listed: Targets) -> Scanned:
             n_targets = listed.samples.shape[1]
             n_slots = 2 ** n_targets.bit_length()
             slots = xp.zeros((height, n_slots), dtype=xp.uint32)
-            nearest = xp.empty((height, k), dtype=xp.int64)
-            room = (height, 2 * k + 4 * self.threads if k else 0)
-            self.launch(
+            best = [xp.empty((height, shares * k), dtype=x) for x in (xp.int64, xp.float64)]
+            room = (height * shares, 2 * k + TILE if k else 0)
+            self._launch(
                 "scan_staged" if n_slots <= STAGED_SLOTS else "scan_unstaged",
-                height // ROWS,
+                (height // ROWS, shares),
                 *(self.points, width, int(self.space.rooted), self.by_column, self.visits),
-                *(self.space.n, self.by_column.shape[1], queries, rows, norms),
+                *(self.space.n, self.by_column.shape[1], share, queries, rows, norms),
                 *(rounding.factor, rounding.underflow, largest, n_targets, n_slots),
                 *(xp.ascontiguousarray(x) for x in (listed.samples, listed.distances)),
                 *(padded(x, n_slots, xp.float32) for x in (listed.low, listed.high)),
                 *(slots, k, xp.empty(room, dtype=xp.float64), xp.empty(room, dtype=xp.int64)),
-                nearest,
+                *best,
             )
-            return nearest, slots
+            if shares > 1 and k:
+                order = _rank_order(*best)[:, :k]
+                best = [along_rows(x, order) for x in best]
+            return Scanned(best[0], best[1], slots)
 
-        found = self.found(rows, targets, window, scan)
-        return Found(found.nearest[:count], None if targets is None else found.ranks[:count])
+        return self.found(rows, targets, window, scan).of_rows(slice(0, count))
+
+
+def _rank_order(samples: Array, distances: Array) -> Array:
+    """The permutation of each row by distance, then by sample."""
+    by_sample = samples.argsort(axis=1)
+    return along_rows(by_sample, along_rows(distances, by_sample).argsort(axis=1))  # it is stable

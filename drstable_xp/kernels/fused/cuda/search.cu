@@ -1,14 +1,12 @@
 // The CUDA twin of the search kernel. Compile with --fmad=false: the reference distance must
 // round each product, and the float32 keys ask for their fused operations by name.
 //
-// A thread block takes ROWS query rows through all the samples. Each thread computes the keys
-// of four samples at a time in registers, so no key is ever stored.
+// A thread block takes ROWS query rows through one share of the samples. Each thread computes the
+// keys of four samples at a time in registers, so no key is ever stored.
 
 typedef long long int64;
 
-#ifndef THREADS
 #define THREADS 256
-#endif
 #define ROWS 16
 #define TILE (4 * THREADS)
 #define STAGED_SLOTS 128
@@ -101,18 +99,20 @@ extern "C" __global__ void listed_distances(
 // columns: (width + 1, stride), the centred samples in visiting order, then their squared norms.
 // queries: (blocks, width + 1, ROWS), -2 times the centred rows, then their squared norms.
 // low, high, slots: (rows, n_slots), where n_slots is a power of two above n_targets.
-// Arrays by row are filled up to whole blocks.
+// nearest, nearest_distances: (rows, shares, k), filled up with distances beyond any other.
+// Arrays by row are filled up to whole blocks. `share` is a multiple of 4.
 #define PARAMETERS                                                                                \
     const double* values, int64 width, int64 rooted, const float* __restrict__ columns,           \
-    const int64* __restrict__ order, int64 n, int64 stride, const float* __restrict__ queries,    \
-    const int64* rows, const double* norms, double factor, double underflow, double largest,      \
+    const int64* __restrict__ order, int64 n, int64 stride, int64 share,                          \
+    const float* __restrict__ queries, const int64* rows, const double* norms,                    \
+    double factor, double underflow, double largest,                                              \
     int64 n_targets, int64 n_slots, const int64* samples, const double* distances,                \
     const float* low, const float* high, unsigned* slots,                                         \
-    int64 k, double* list_distances, int64* list_samples, int64* nearest
+    int64 k, double* list_distances, int64* list_samples, int64* nearest, double* nearest_distances
 #define ARGUMENTS                                                                                 \
-    values, width, rooted, columns, order, n, stride, queries, rows, norms, factor, underflow,    \
-    largest, n_targets, n_slots, samples, distances, low, high, slots, k, list_distances,         \
-    list_samples, nearest
+    values, width, rooted, columns, order, n, stride, share, queries, rows, norms, factor,        \
+    underflow, largest, n_targets, n_slots, samples, distances, low, high, slots, k,              \
+    list_distances, list_samples, nearest, nearest_distances
 
 // STAGED keeps the windows and the slots in shared memory.
 template <bool STAGED>
@@ -135,7 +135,7 @@ __device__ __forceinline__ void scan(PARAMETERS) {
     const float* highs = STAGED ? staged_high : high;
     unsigned* counts = STAGED ? staged_slots : slots;
     if (thread < ROWS) {
-        int64 at = (first + thread) * (2 * k + TILE);
+        int64 at = ((first + thread) * gridDim.y + blockIdx.y) * (2 * k + TILE);
         lists[thread] = List{list_distances + at, list_samples + at, 0, 0, 0};
         limit[thread] = k ? FAR : -FAR;
         top[thread] = n_targets ? high[thread * span + n_targets - 1] : -FAR;
@@ -143,11 +143,12 @@ __device__ __forceinline__ void scan(PARAMETERS) {
     __syncthreads();
 
     // The first tiles double in size, so that each brings only about k fresh candidates.
-    for (int64 start = 0, stop; start < n; start = stop) {
+    const int64 offset = blockIdx.y * share, size = n - offset < share ? n - offset : share;
+    for (int64 start = 0, stop; start < size; start = stop) {
         stop = start + (!k || start >= TILE ? TILE : start < 64 ? 64 : start);
-        const int64 j = start + 4 * thread;
+        const int64 j = offset + start + 4 * thread;
         bool offered = false;
-        if (j < stop && j < n) {
+        if (j - offset < stop && j - offset < size) {
             float key[ROWS][4];
             float4 y = *(const float4*)(columns + width * stride + j);
 #pragma unroll
@@ -218,11 +219,14 @@ __device__ __forceinline__ void scan(PARAMETERS) {
 
     __syncthreads();
     if (STAGED) {
-        for (int at = thread; at < ROWS * span; at += THREADS) slots[at] = staged_slots[at];
+        for (int at = thread; at < ROWS * span; at += THREADS)
+            if (staged_slots[at]) atomicAdd(&slots[at], staged_slots[at]);
     }
     for (int64 at = thread; at < ROWS * k; at += THREADS) {
         const List& list = lists[at / k];
-        nearest[first * k + at] = list.samples[list.turn * k + at % k];
+        const int64 place = at % k, to = ((first + at / k) * gridDim.y + blockIdx.y) * k + place;
+        nearest[to] = place < list.kept ? list.samples[list.turn * k + place] : 0;
+        nearest_distances[to] = place < list.kept ? list.distances[list.turn * k + place] : FAR;
     }
 }
 

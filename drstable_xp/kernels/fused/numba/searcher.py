@@ -10,11 +10,11 @@ import numpy as np
 
 from drstable_xp.backend import Array
 from drstable_xp.kernels.filters import Rounding
-from drstable_xp.kernels.fused import loops
-from drstable_xp.kernels.fused.loops import WORD
-from drstable_xp.kernels.fused.twin import Targets, Twin, padded
+from drstable_xp.kernels.fused.numba import loops
+from drstable_xp.kernels.fused.numba.loops import WORD
+from drstable_xp.kernels.fused.twin import Scanned, Targets, Twin, padded
 from drstable_xp.kernels.search import Cost, Found
-from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.kernels.spaces import Space
 
 WIDEST_FOR_TREE = 4
 # A tree's keys are the reference's sums of squares: only its root can merge two of them.
@@ -22,8 +22,6 @@ TREE_BOUND = (2.0**-49, 1e-300, loops.FAR)
 
 
 class NumbaSearcher(Twin):
-    name = "numba"
-
     def __init__(self, space: Space, resident: bool, columns: int) -> None:
         super().__init__(space, resident, columns)
         self.tree = build_tree(self.points) if space.width <= WIDEST_FOR_TREE else None
@@ -87,14 +85,6 @@ class NumbaSearcher(Twin):
         scan = functools.partial(self._scan, rows, k, lifted.dtype, query.norms.ravel(), bound)
         return self.found(rows, targets, window, functools.partial(scan, product))
 
-    @staticmethod
-    def tile(space: Space, rows: Array, columns: slice) -> Array:
-        assert isinstance(space, Features)
-        left, right = (
-            np.ascontiguousarray(x) for x in (space.points(rows), space.points(columns).T)
-        )
-        return loops.distance_tile(left, right, space.rooted)
-
     def order(self, rows: Array) -> Array:
         with self.lock:
             if self.whole is None:
@@ -113,7 +103,7 @@ class NumbaSearcher(Twin):
 
     def _scan(
         self, rows: Array, k: int, dtype: Any, norms: Array, bound: Any, loop: Any, targets: Targets
-    ) -> tuple[Array, Array]:
+    ) -> Scanned:
         count = targets.samples.shape[1]
         # The loops need both ends of the windows in order; rounding can upset that by one place.
         low = np.minimum.accumulate(targets.low[:, ::-1], axis=1)[:, ::-1]
@@ -121,11 +111,11 @@ class NumbaSearcher(Twin):
         low, high = (padded(x, width, dtype) for x in (low, targets.high))
         tops = padded(high[:, 31:count:32], -(-(count // 32) // 32) * 32, dtype)
         slots = np.zeros((rows.size, count + 1), np.int64)
-        nearest = np.zeros((rows.size, k), np.int64)
+        nearest = np.zeros((rows.size, k), np.int64), np.zeros((rows.size, k))
         listed = np.ascontiguousarray(targets.samples), np.ascontiguousarray(targets.distances)
         given = self.points, self.space.rooted, rows, norms, bound
         loop((*given, *listed, low, high, tops, slots, nearest))
-        return nearest, slots
+        return Scanned(*nearest, slots)
 
 
 def _tree_window(samples: Array, squares: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (load Numba's BLAS before its threads are limited)
 from numba import njit
 
-from drstable_xp.kernels.fused.simd import (
+from drstable_xp.kernels.fused.numba.simd import (
     LOOKED_UP,
     at_most_32,
     at_most_64,
@@ -269,15 +269,18 @@ def tighten(candidates: Any, k: int, bound: Any, norm: float) -> None:
 
 @inner
 def settle(candidates: Any, k: int, row: Any, room: Any) -> int:
-    """Keep the k nearest by reference distance, in order. Returns the distances taken."""
+    """Keep the k nearest by reference distance, in order. Returns the distances taken.
+
+    Theirs are left in the first row of `room`.
+    """
     keys, samples, count, _ = candidates
     size = count[0]
     side = in_rank_order(row, samples[:size], room)
-    values, places = room[0][side], room[1][side]
+    values, spare, places = room[0][side], room[0][1 - side], room[1][side]
     for c in range(k):
-        values[c], places[c] = keys[places[c]], samples[places[c]]
+        spare[c], places[c] = keys[places[c]], samples[places[c]]
     for c in range(k):
-        keys[c], samples[c] = values[c], places[c]
+        keys[c], samples[c], room[0][0, c] = spare[c], places[c], values[c]
     count[0] = k
     return size
 
@@ -310,10 +313,11 @@ def collect(
 
 @inner
 def finish(candidates: Any, row: Any, bound: Any, norm: float, room: Any, nearest: Any) -> int:
-    tighten(candidates, nearest.size, bound, norm)
-    settled = settle(candidates, nearest.size, row, room)
-    for c in range(nearest.size):
-        nearest[c] = candidates[1][c]
+    samples, distances = nearest
+    tighten(candidates, samples.size, bound, norm)
+    settled = settle(candidates, samples.size, row, room)
+    for c in range(samples.size):
+        samples[c], distances[c] = candidates[1][c], room[0][0, c]
     return settled
 
 
@@ -389,7 +393,7 @@ def scan_tile(keys: Any, order: Any, last: bool, first: int, job: Any, state: An
     """Both steps on a tile whose top row is the block's row `first`."""
     points, rooted, rows, norms, bound, samples, distances, low, high, tops, slots, nearest = job
     kept_keys, kept_samples, counts, limits, room, notes = state
-    k, n_targets, doubts = nearest.shape[1], samples.shape[1], 0
+    k, n_targets, doubts = nearest[0].shape[1], samples.shape[1], 0
     for s in range(keys.shape[0]):
         r = first + s
         row = points, rooted, rows[r], samples[r], distances[r]
@@ -400,14 +404,16 @@ def scan_tile(keys: Any, order: Any, last: bool, first: int, job: Any, state: An
             candidates = kept_keys[s], kept_samples[s], counts[s], limits[s]
             doubts += collect(keys[s], order, row, candidates, k, bound, norms[r], room)
             if last:
-                doubts += finish(candidates, row, bound, norms[r], room, nearest[r])
+                doubts += finish(
+                    candidates, row, bound, norms[r], room, (nearest[0][r], nearest[1][r])
+                )
     return doubts
 
 
 @entry
 def scan_product(queries: Any, lifted: Any, order: Any, job: Any) -> int:
     """Scan keys from a matrix product, tile by tile. Returns the reference distances taken."""
-    size, n, doubts = capacity(job[-1].shape[1]), lifted.shape[0], 0
+    size, n, doubts = capacity(job[-1][0].shape[1]), lifted.shape[0], 0
     tallest = min(TILE_ROWS, queries.shape[0])
     tile = np.empty(tallest * TILE_COLUMNS + WORD, queries.dtype)
     tile = tile[(-tile.ctypes.data % 64) // tile.itemsize :]  # whole cache lines
@@ -472,7 +478,7 @@ def tree_nearest(tree: Any, row: Any, bound: Any, nearest: Any, state: Any) -> N
         else:
             keys = key_room[:WORD]
             run_keys(point, columns, start, keys)
-            collect(keys, order[start:], row, candidates, nearest.size, bound, 0.0, room)
+            collect(keys, order[start:], row, candidates, nearest[0].size, bound, 0.0, room)
     finish(candidates, row, bound, 0.0, room, nearest)
 
 
@@ -507,7 +513,7 @@ def tree_count(tree: Any, row: Any, windows: Any, state: Any) -> None:
 def scan_tree(tree: Any, job: Any) -> None:
     """Both steps through a k-d tree, whose keys are the reference's own sums of squares."""
     points, rooted, rows, _, bound, samples, distances, low, high, tops, slots, nearest = job
-    size = capacity(nearest.shape[1])
+    size = capacity(nearest[0].shape[1])
     state = (
         (np.empty(size), np.empty(size, np.int64), np.empty(1, np.int64), np.empty(1)),
         (np.empty((2, size)), np.empty((2, size), np.int64)),
@@ -517,7 +523,7 @@ def scan_tree(tree: Any, job: Any) -> None:
     )
     for r in range(rows.size):
         row = points, rooted, rows[r], samples[r], distances[r]
-        if nearest.shape[1]:
-            tree_nearest(tree, row, bound, nearest[r], state)
+        if nearest[0].shape[1]:
+            tree_nearest(tree, row, bound, (nearest[0][r], nearest[1][r]), state)
         if samples.shape[1]:
             tree_count(tree, row, (low[r], high[r], tops[r], slots[r]), state)

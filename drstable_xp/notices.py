@@ -1,0 +1,40 @@
+"""One-line notes about a wait, such as for a compiler. They show wherever a progress bar would."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+PATIENCE_SECONDS = 1.0
+
+_watchers: list[object] = []  # one for each run under way that shows its progress
+
+
+@contextmanager
+def shown(wanted: bool) -> Iterator[None]:
+    _watchers.extend([None] * wanted)
+    try:
+        yield
+    finally:
+        if wanted:
+            _watchers.pop()
+
+
+def say(text: str) -> None:
+    if _watchers:
+        from tqdm import tqdm
+
+        tqdm.write(f"drstable_xp: {text}", file=sys.stderr)
+
+
+@contextmanager
+def if_slow(text: str) -> Iterator[None]:
+    """Say it only if the step keeps the user waiting."""
+    timer = threading.Timer(PATIENCE_SECONDS, say, [text])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -136,13 +136,19 @@ def to_host(x: Array) -> np.ndarray:
 
 
 def gpu_problem() -> str | None:
-    """Why CuPy cannot compute here, or None when it can."""
+    """Why CuPy has no GPU here, or None. It is quick; `probe.device_problem` tries the GPU out."""
     try:
         count = require("cupy", extra="cuda13").cuda.runtime.getDeviceCount()
     except ImportError as error:
         return f"{error}, or [cuda12] for a CUDA 12 driver"
     except RuntimeError as error:
-        return f"CuPy is installed but finds no usable GPU ({error})"
+        problem = f"CuPy is installed but finds no usable GPU ({error})"
+        if "Driver" in str(error) or "StubLibrary" in str(error):
+            return (
+                f"{problem}: the NVIDIA driver is missing or does not suit this CuPy; install "
+                "one, and the extra drstable-xp[cuda12] or [cuda13] for the version in nvidia-smi"
+            )
+        return f"{problem}; check nvidia-smi and CUDA_VISIBLE_DEVICES"
     return None if count else "CuPy is installed but finds no GPU"
 
 

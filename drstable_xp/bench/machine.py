@@ -16,12 +16,16 @@ import psutil
 
 import drstable_xp as dx
 from drstable_xp.backend import gpu_problem
-from drstable_xp.kernels import fused
+from drstable_xp.kernels.fused.choice import ACCELERATORS
+from drstable_xp.probe import device_problem
 
 
 def describe() -> dict[str, Any]:
     """The JSON of `drstable-xp info`. A problem of None means usable."""
     no_gpu = gpu_problem()
+    gpus = {} if no_gpu else _gpus()
+    if gpus and all(gpu["problem"] for gpu in gpus.values()):
+        no_gpu = gpus["cuda:0"]["problem"]
     versions = {
         "drstable-xp": dx.__version__,
         "python": platform.python_version(),
@@ -31,12 +35,16 @@ def describe() -> dict[str, Any]:
     }
     no_torch = None if versions["torch"] else "PyTorch is not installed"
     backends = {"numpy": None, "cupy": no_gpu, "torch": no_torch}
+    twins = {
+        name: (no_gpu if name == "cuda" else None) or x.problem()
+        for name, x in ACCELERATORS.items()
+    }
     return {
         "platform": platform.platform(),
         "versions": versions,
         "backends": {name: {"problem": problem} for name, problem in backends.items()},
-        "devices": {"cpu": _cpu(), **({} if no_gpu else _gpus())},
-        "accelerators": {name: {"problem": fused.problem(name)} for name in fused.TWINS},
+        "devices": {"cpu": _cpu(), **gpus},
+        "accelerators": {name: {"problem": problem} for name, problem in twins.items()},
     }
 
 
@@ -49,7 +57,8 @@ def version(distribution: str) -> str | None:
 
 def device_line(device: dict[str, Any]) -> str:
     cores = f", {device['cores']} cores" if "cores" in device else ""
-    return f"{device['name']}{cores}, {device['memory_bytes'] / 2**30:.1f} GiB"
+    state = f", unusable: {device['problem']}" if device.get("problem") else ""
+    return f"{device['name']}{cores}, {device['memory_bytes'] / 2**30:.1f} GiB{state}"
 
 
 def _cpu() -> dict[str, Any]:
@@ -71,6 +80,10 @@ def _gpus() -> dict[str, dict[str, Any]]:
     runtime = sys.modules["cupy"].cuda.runtime
     found = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
     return {
-        f"cuda:{index}": {"name": gpu["name"].decode(), "memory_bytes": gpu["totalGlobalMem"]}
+        f"cuda:{index}": {
+            "name": gpu["name"].decode(),
+            "memory_bytes": gpu["totalGlobalMem"],
+            "problem": device_problem(index),
+        }
         for index, gpu in enumerate(found)
     }

@@ -69,7 +69,8 @@ def _run(
     from drstable_xp.bench.machine import describe, device_line
 
     machine = describe()
-    devices = [device for device in machine["devices"] if device.startswith(kind or "")]
+    usable = [name for name, device in machine["devices"].items() if not device.get("problem")]
+    devices = [device for device in usable if device.startswith(kind or "")]
     if not devices:
         raise RuntimeError(
             f"device 'cuda' cannot be used: {machine['backends']['cupy']['problem']}"

@@ -10,7 +10,7 @@ from drstable_xp.cli.scoring import AsJson
 def info(*, as_json: AsJson = False) -> None:
     """Show the backends, devices and accelerators found.
 
-    Each that cannot be used comes with the reason.
+    Each GPU runs a kernel and a matrix product. What cannot be used comes with the reason.
 
     \b
     Example:

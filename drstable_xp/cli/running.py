@@ -7,11 +7,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Annotated, Any
 
-import numpy as np
 from typer import Option
 
 import drstable_xp as dx
 from drstable_xp.backend import on_device, require
+from drstable_xp.probe import device_problem
 
 # With no address for its dashboard, a scheduler would serve its status pages on every interface.
 LOOPBACK = {
@@ -53,7 +53,8 @@ class Running:
         if self.workers and self.scheduler:
             raise ValueError("give --workers or --scheduler, not both")
         self._local()
-        on_device(np.zeros(1), self.device.value)
+        if self.device is Device.cuda and (problem := device_problem()):
+            raise RuntimeError(f"device 'cuda' cannot be used: {problem}")
 
     def _local(self) -> dx.Execution:
         return dx.Execution(

@@ -35,6 +35,7 @@ def pytest_addoption(parser):
 MARKERS = [
     "cupy: needs CuPy and a GPU; set on every test that has the fixture or a parameter of the name",
     "not_emulated(reason): skip the CuPy cases under --emulate-gpu",
+    "slow_when_emulated: CI leaves out the CuPy cases",
     "current_device: make the data's GPU current, for internal code and the test's own sums",
 ]
 GPUS = {"cupy": 0, "cupy1": 1}  # device 0 stays current, so "cupy1" finds misplaced arrays

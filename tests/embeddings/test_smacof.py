@@ -18,6 +18,7 @@ def test_each_step_is_scikit_learns(xp, same):
     assert not found.converged
 
 
+@pytest.mark.slow_when_emulated
 @pytest.mark.parametrize(("loss", "power"), [("squared", 2), ("absolute", 1)])
 def test_the_loss_falls_to_a_minimum(xp, loss, power):
     X = data.pair(25)[0]

@@ -50,6 +50,7 @@ def check(A, values, vectors, k):
     assert np.abs((A @ vectors - vectors * values) / norm).max() < 1e-10
 
 
+@pytest.mark.slow_when_emulated
 @pytest.mark.parametrize("name", MATRICES)
 def test_the_dense_solvers_answer(xp, name):
     found = top_eigenpairs(xp(MATRICES[name]), k=5)

@@ -5,6 +5,7 @@ from drstable_xp import kernels
 from tests import data, oracle
 
 
+@pytest.mark.current_device
 def test_the_kernels_compose_into_the_trustworthiness_penalty(xp):
     X, Y = data.awkward("duplicates", 30, 4), data.awkward("small integers", 30, 2)
     rho, r = (kernels.rank_rows(kernels.pairwise_distances(xp(Z))) for Z in (X, Y))

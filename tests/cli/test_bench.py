@@ -62,7 +62,8 @@ def test_agreement(run, in_process, monkeypatch, twin, tolerance, difference, ag
 
     case = replace(CASES["evaluate"], prepare=prepare, tolerance=tolerance)
     monkeypatch.setitem(CASES, "evaluate", case)
-    monkeypatch.setattr(comparing.fused, "problem", lambda name: None)
+    numba = replace(comparing.ACCELERATORS["numba"], problem=lambda: None)
+    monkeypatch.setitem(comparing.ACCELERATORS, "numba", numba)
     result = run("bench --size 60 --case evaluate -o out.json")
     row = json.loads(Path("out.json").read_text())["results"][1]
     assert (row["accelerator"], row["difference"], row["agrees"]) == ("numba", difference, agrees)

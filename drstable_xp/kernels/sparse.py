@@ -112,7 +112,7 @@ class _DeviceTile:
     def __init__(self, points: Any) -> None:
         xp, (height, width) = namespace(points), points.shape
         spare = xp.full(1, width, dtype=points.indices.dtype)
-        self.features = xp.unique(xp.concat([points.indices, spare]))
+        self.features = xp.unique(xp.concat([points.indices, spare]), equal_nan=False)
         indices = xp.astype(xp.searchsorted(self.features, points.indices), points.indices.dtype)
         shape = (height, self.features.shape[0])
         self.points = type(points)((points.data, indices, points.indptr), shape=shape)

@@ -1,8 +1,10 @@
 """The scikit-learn estimators, and the scorer in a grid search."""
 
 import importlib
+import os
 import pickle
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +18,10 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+
+# scikit-learn 1.6 cannot import its checks beside array-api-compat without this.
+with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
+    from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from drstable_xp.estimators import ClassicalMDS, LaplacianEigenmaps, NeighbourhoodScorer
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,11 +11,13 @@ from drstable_xp import inputs
 from drstable_xp.backend import (
     Place,
     dense_rows,
+    is_sparse,
     spans,
     sparse_on_host,
     to_host,
 )
 from drstable_xp.embeddings.classical import classical_mds
+from drstable_xp.embeddings.principal import pca
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.kernels.spaces import Space
 
@@ -85,6 +88,17 @@ def _nmds(space: Space, execution: Execution, params: Params) -> np.ndarray:
     return smacof(distances, metric=False, **params)[0]
 
 
+def _shrunk(start: np.ndarray) -> np.ndarray | str:
+    """A start at the scale that t-SNE expects, or a random one if a component is empty."""
+    return 1e-4 * start / start[:, 0].std() if start.any(axis=0).all() else "random"
+
+
+def _sklearn_version() -> tuple[int, ...]:
+    import sklearn
+
+    return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+
+
 def _tsne(space: Space, execution: Execution, params: Params) -> np.ndarray:
     from sklearn.manifold import TSNE
 
@@ -94,9 +108,12 @@ def _tsne(space: Space, execution: Execution, params: Params) -> np.ndarray:
         defaults["method"] = "exact"
     if metric == "precomputed" and "init" not in params:
         start = _classical_start(data, execution, params)
-        defaults["init"] = 1e-4 * start / start[:, 0].std() if start.any(axis=0).all() else "random"
+        defaults["init"] = _shrunk(start)
     elif min(data.shape) <= count:  # too few principal components to start from
         defaults["init"] = "random"
+    elif is_sparse(data) and "init" not in params and _sklearn_version() < (1, 8):
+        start = pca(data, n_components=count, execution=execution).embedding  # its own refuses
+        defaults["init"] = _shrunk(start)
     return TSNE(**defaults | params).fit_transform(data)
 
 

@@ -76,6 +76,8 @@ def _bridged(weights: Any) -> Any:
 
     costs = weights.copy()
     costs.data = 1 - np.log(costs.data)
+    if costs.nnz < 2**31:  # SciPy 1.15 takes only 32-bit indices here
+        costs.indices, costs.indptr = costs.indices.astype(np.int32), costs.indptr.astype(np.int32)
     tree = minimum_spanning_tree(costs)
     tree.data = np.where(tree.data > 1 - math.log(NEGLIGIBLE), math.exp(-1), 0.0)
     return weights.maximum(tree + tree.T)

@@ -10,7 +10,7 @@ import drstable_xp as dx
 ROOT = Path(dx.__file__).parent
 LAYERS = [
     {"backend"},
-    {"inputs", "results", "notices"},
+    {"inputs", "results", "notices", "probe"},
     {"kernels"},
     {"execution"},
     {"quality", "embeddings"},

@@ -9,12 +9,12 @@ from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
 from drstable_xp.quality.comparison import compare
 from drstable_xp.quality.curves import coranking
-from drstable_xp.quality.dropins import continuity, trustworthiness
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.fidelity import distance_fidelity
+from drstable_xp.quality.sklearn_style import continuity, trustworthiness
 from drstable_xp.workflows.agreement import estimate_stability
-from drstable_xp.workflows.combination import consensus
-from drstable_xp.workflows.subsets import stability
+from drstable_xp.workflows.consensus import consensus
+from drstable_xp.workflows.stability import stability
 
 __version__ = "0.1.0"
 

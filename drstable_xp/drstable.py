@@ -9,10 +9,10 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device
 from drstable_xp.execution.settings import Execution
-from drstable_xp.kernels.metrics import Metric
 from drstable_xp.quality import formulas
 from drstable_xp.quality.evaluation import evaluate_spaces, sizes
 from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.spaces.metrics import Metric
 
 __all__ = ["TandC"]
 

@@ -11,11 +11,11 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device, require, to_host
 from drstable_xp.embeddings.classical import classical_mds
-from drstable_xp.embeddings.foreign import moved_to, place_of, with_host_fallback
+from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.spectral import laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
-from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.quality.evaluation import evaluate
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 require("sklearn", extra="sklearn")
 

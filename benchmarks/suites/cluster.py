@@ -10,7 +10,7 @@ from typing import Any
 
 import drstable_xp as dx
 from benchmarks.rows import Row, Size, Target, differs, slower
-from drstable_xp.cli.running import LOOPBACK
+from drstable_xp.cli.flags.running import LOOPBACK
 
 
 @cache

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import drstable_xp as dx
+from drstable_xp.accelerators.choice import ACCELERATORS
 from drstable_xp.bench.cases import CASES
 from drstable_xp.bench.data import generate
 from drstable_xp.bench.measuring import Measurement, in_fresh_process, measure, placed
-from drstable_xp.kernels.fused.choice import ACCELERATORS
 
 
 def compare(name: str, devices: Sequence[str], size: int, repeats: int) -> Iterator[dict[str, Any]]:

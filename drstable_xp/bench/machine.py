@@ -15,8 +15,8 @@ import joblib
 import psutil
 
 import drstable_xp as dx
+from drstable_xp.accelerators.choice import ACCELERATORS
 from drstable_xp.backend import gpu_problem
-from drstable_xp.kernels.fused.choice import ACCELERATORS
 from drstable_xp.probe import device_problem
 
 

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from drstable_xp.cli.bench import bench
 from drstable_xp.cli.command import command
-from drstable_xp.cli.consensus import consensus
-from drstable_xp.cli.demo import demo
-from drstable_xp.cli.embed import embed
-from drstable_xp.cli.info import info
-from drstable_xp.cli.report import report
-from drstable_xp.cli.score import score
-from drstable_xp.cli.stability import stability
+from drstable_xp.cli.commands.bench import bench
+from drstable_xp.cli.commands.consensus import consensus
+from drstable_xp.cli.commands.demo import demo
+from drstable_xp.cli.commands.embed import embed
+from drstable_xp.cli.commands.info import info
+from drstable_xp.cli.commands.report import report
+from drstable_xp.cli.commands.score import score
+from drstable_xp.cli.commands.stability import stability
 
 app = typer.Typer(
     add_completion=False,

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space
 from drstable_xp.results import Result, frame
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
 
 if TYPE_CHECKING:
     import pandas as pd

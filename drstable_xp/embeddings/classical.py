@@ -12,14 +12,15 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, on_input_device, spans
 from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
-from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates
+from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates, quick_tiles
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
-from drstable_xp.kernels.filters import quick_tiles
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.spaces import Features, Precomputed, Space
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.spaces.precomputed import Precomputed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, spans, sparse_product
-from drstable_xp.kernels.davidson import Operator
+from drstable_xp.linalg.davidson import Operator
 
 MOST_PATCHES = 1200
 BLURRING_STEPS, SMOOTHING_STEPS = 2, 3

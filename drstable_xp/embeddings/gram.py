@@ -8,13 +8,19 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from drstable_xp.backend import Array, Place, spans
+from drstable_xp.backend import Array, Place, dense_rows, spans
 from drstable_xp.embeddings.base import positive_part
 from drstable_xp.embeddings.principal import strain_of
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.execution.threads import in_threads, serial_blas
-from drstable_xp.kernels.eigen import solve, solver_bytes
+from drstable_xp.linalg.eigen import solve, solver_bytes
+from drstable_xp.search.filters import (
+    ProductFilter,
+)
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.precomputed import Precomputed
+from drstable_xp.threads import in_threads, serial_blas
 
 Tile: TypeAlias = Callable[[slice, slice], Array]
 
@@ -128,3 +134,25 @@ def coordinates(
     return Coordinates(
         embedding, pairs.eigenvalues, pairs.residuals, row_means, weights, strain, fit
     )
+
+
+def quick_tiles(space: Space) -> Callable[[slice, slice], Array]:
+    """Tiles of reported distances, right up to rounding at the scale of the largest."""
+    place = space.place
+    if not (isinstance(space, Features) and space.is_euclidean):
+        is_square = isinstance(space, Precomputed) and space.data.ndim == 2
+
+        def direct(rows: slice, columns: slice) -> Array:
+            if is_square and rows != columns:  # nothing to gather, and no diagonal to clean
+                return dense_rows(space.data[:, columns], rows)
+            return space.reported(space.tile(place.arange(rows.start, rows.stop), columns))
+
+        return direct
+    product = ProductFilter(space, resident=False)
+
+    def tile(rows: slice, columns: slice) -> Array:
+        right = product.lift(place.arange(columns.start, columns.stop), tagged=False)
+        squares = place.xp.abs(product.query(place.arange(rows.start, rows.stop)).lifted @ right.T)
+        return space.reported(place.xp.sqrt(squares) if space.rooted else squares)
+
+    return tile

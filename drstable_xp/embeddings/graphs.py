@@ -11,7 +11,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Place, to_host
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.spaces.base import Space
 
 DEFAULT_NEIGHBOURS = 15
 BYTES_PER_EDGE = 120

@@ -22,15 +22,15 @@ from drstable_xp.backend import (
     require,
 )
 from drstable_xp.embeddings.base import Embedding, checked
-from drstable_xp.embeddings.borrowed import BORROWED, Params
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
-from drstable_xp.embeddings.foreign import moved_to, place_of, with_host_fallback
+from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
+from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.kernels.eigen import signs
-from drstable_xp.kernels.metrics import Metric
+from drstable_xp.linalg.eigen import signs
+from drstable_xp.spaces.metrics import Metric
 
 DEFAULT_COMPONENTS = 2
 OURS: dict[str, Callable[..., Embedding]] = {
@@ -143,12 +143,12 @@ def _named(given: str) -> Embedder:
     name = {key.lower(): x for key, x in SPELLINGS.items()}.get(given.lower(), given.lower())
     if name in OURS:
         return Embedder(name, _by_ours)
-    if name not in BORROWED:
+    if name not in THIRD_PARTY:
         raise ValueError(
             f"unknown method {given!r}; give a callable, an estimator, or one of "
-            f"{', '.join([*sorted([*OURS, *BORROWED]), *SPELLINGS])}"
+            f"{', '.join([*sorted([*OURS, *THIRD_PARTY]), *SPELLINGS])}"
         )
-    package = BORROWED[name][1]
+    package = THIRD_PARTY[name][1]
     require(package, extra=package)
     return Embedder(name, _on_host)
 
@@ -274,5 +274,5 @@ def _on_host(name: str, X: Any, request: _Request) -> Embedding:
     execution = as_execution(request.execution)
     params = {"n_components": count, "random_state": request.seed()} | params
     with threadpool_limits(execution.threads):
-        points = BORROWED[name][0](space, execution, params)
+        points = THIRD_PARTY[name][0](space, execution, params)
     return _adopted(points, name, space.data, count)

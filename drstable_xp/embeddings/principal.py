@@ -11,9 +11,9 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, on_input_device, spans
 from drstable_xp.embeddings.base import Embedding, checked, positive_part, widened
 from drstable_xp.execution.settings import Execution, Resources, as_execution
-from drstable_xp.kernels.eigen import signs, solve, solver_bytes
-from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Features
+from drstable_xp.linalg.eigen import signs, solve, solver_bytes
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import Metric
 
 WIDEST_SCATTER = 2048  # beyond this, products with the data cost less than its scatter matrix
 

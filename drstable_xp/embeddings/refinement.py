@@ -14,10 +14,10 @@ from drstable_xp.backend import Array, Place, namespace, spans, to_host
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.execution.threads import in_threads
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
+from drstable_xp.threads import in_threads
 
 PERPLEXITIES = (4, 16, 48)
 NEIGHBOURS = 96

@@ -15,10 +15,10 @@ from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
 from drstable_xp.execution.running import progress_bar, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution
-from drstable_xp.execution.threads import in_threads
-from drstable_xp.kernels.eigen import signs
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.linalg.eigen import signs
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.threads import in_threads
 
 # Under absolute loss no pair weighs more than one whose error is this share of the mean error.
 # Pairs that fit well would otherwise hold the points still, so it is lowered only in stages.

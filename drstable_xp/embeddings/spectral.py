@@ -19,8 +19,8 @@ from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.walks import Weighted, walk_eigenpairs
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.kernels.eigen import signs
-from drstable_xp.kernels.metrics import Metric, MetricLike
+from drstable_xp.linalg.eigen import signs
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

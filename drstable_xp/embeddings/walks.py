@@ -17,10 +17,10 @@ from drstable_xp.backend import (
     to_host,
 )
 from drstable_xp.embeddings import coarse
+from drstable_xp.errors import ConvergenceError
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.kernels.davidson import ConvergenceError
-from drstable_xp.kernels.eigen import signs, solve, solver_bytes
+from drstable_xp.linalg.eigen import signs, solve, solver_bytes
 
 TOLERANCE = 1e-10
 ROW_TOLERANCE = 1e-6  # of each row's own equation, relative to the column's largest entry

@@ -22,10 +22,10 @@ from drstable_xp import backend
 from drstable_xp.backend import spans
 from drstable_xp.execution import allocator
 from drstable_xp.execution.jobs import Job, Tally, combine
-from drstable_xp.execution.moving import downloaded, moved, needs_host
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.execution.threads import in_threads
+from drstable_xp.execution.transfer import downloaded, moved, needs_host
+from drstable_xp.threads import in_threads
 
 TASKS_PER_THREAD = 12
 MOST_ROWS = 8192

@@ -15,9 +15,10 @@ from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.kernels.nearest import Nearest
-from drstable_xp.kernels.search import Searcher
-from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.search.nearest import Nearest
+from drstable_xp.search.searcher import Searcher
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
 
 # In so few dimensions, rows that lie together need only look at the samples around them.
 WIDEST_FOR_PATCHES = 4

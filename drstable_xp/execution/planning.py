@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from drstable_xp.accelerators.choice import ACCELERATORS, Route, Task, choose
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels.fused.choice import ACCELERATORS, Route, Task, choose
-from drstable_xp.kernels.search import Cost, Searcher
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.search.searcher import Cost, Searcher
+from drstable_xp.spaces.base import Space
 
 NARROWEST_TILE = 32
 # Below this many rows a block spends more on reading the columns than on using them, so

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from drstable_xp.backend import spans
+from drstable_xp.errors import MemoryBudgetError
 from drstable_xp.execution.jobs import Tally, combine
-from drstable_xp.execution.settings import MemoryBudgetError
 
 
 class Halving:

@@ -9,15 +9,15 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from drstable_xp import inputs, notices
+from drstable_xp.accelerators.choice import ACCELERATORS, Task, choose
 from drstable_xp.backend import spans
+from drstable_xp.errors import TwinError
 from drstable_xp.execution.allocator import keep_temporaries
 from drstable_xp.execution.jobs import Job, Tally, combine
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.execution.threads import in_threads
-from drstable_xp.kernels.fused.choice import ACCELERATORS, Task, choose
-from drstable_xp.kernels.fused.twin import TwinError
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.spaces.base import Space
+from drstable_xp.threads import in_threads
 
 R = TypeVar("R")
 

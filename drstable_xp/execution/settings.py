@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from drstable_xp import inputs
+from drstable_xp.accelerators.choice import ACCELERATORS
 from drstable_xp.backend import Place, free_memory, require
-from drstable_xp.kernels.fused.choice import ACCELERATORS
+from drstable_xp.errors import MemoryBudgetError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,10 +101,6 @@ class Resources:
                 f"{purpose} needs {needed} bytes ({size}), but the memory budget is "
                 f"{self.memory} bytes; raise memory_limit{advice}"
             )
-
-
-class MemoryBudgetError(ValueError, MemoryError):
-    """The memory limit is too small for the work; raised before any is done."""
 
 
 def as_execution(execution: Execution | None) -> Execution:

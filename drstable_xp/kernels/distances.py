@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device, spans
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.search import Searcher
-from drstable_xp.kernels.spaces import Space
 from drstable_xp.results import Result, long_frame
+from drstable_xp.search.searcher import Searcher
+from drstable_xp.spaces.base import all_distances
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,18 +49,6 @@ def pairwise_distances(
         both, count = _stacked(X, Y)
         space, first = make_space(both, parsed, "X stacked on Y"), count
     return all_distances(space, count, first)
-
-
-def all_distances(space: Space, count: int, first: int) -> Array:
-    """Reported distances from the first `count` samples to those from `first` on."""
-    place = space.place
-    result = place.full((count, space.n - first), 0.0)
-    width = min(space.n - first, max(place.chunk // space.width, 256))
-    for rows in spans(count, place.chunk // width):
-        for columns in spans(space.n, width, first):
-            tile = space.tile(place.arange(rows.start, rows.stop), columns)
-            result[rows, columns.start - first : columns.stop - first] = space.reported(tile)
-    return result
 
 
 def _stacked(X: Any, Y: Any) -> tuple[Array, int]:

@@ -1,42 +1,22 @@
-"""The algebraically largest eigenpairs of a symmetric matrix or operator."""
+"""The public eigensolver."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, spans
-from drstable_xp.kernels.davidson import (
-    ConvergenceError,
-    Operator,
-    Shortcut,
-    basis_size,
-    block_size,
-    davidson,
-)
-from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-TOLERANCE = 1e-11
-MAX_PRODUCTS = 50_000
-LARGEST_DENSE = 400
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Eigenpairs(Result):
-    """Falling `eigenvalues`, unit `eigenvectors` in columns, and `residuals` |Av − λv|."""
-
-    eigenvalues: Array
-    eigenvectors: Array
-    residuals: Array
-
-    def to_frame(self) -> pd.DataFrame:
-        return frame({"eigenvalue": self.eigenvalues, "residual": self.residuals})
+    pass
+from drstable_xp.linalg.eigen import (
+    MAX_PRODUCTS,
+    TOLERANCE,
+    Eigenpairs,
+    solve,
+)
 
 
 @on_input_device
@@ -73,52 +53,3 @@ def _is_exactly_symmetric(matrix: Array) -> bool:
         return bool(place.xp.all((matrix - matrix.T).data == 0))
     blocks = spans(n, max(place.chunk // n, 64))
     return all(place.xp.all(dense_rows(matrix, rows) == matrix[:, rows].T) for rows in blocks)
-
-
-def _is_small(n: int, k: int) -> bool:
-    return n <= max(LARGEST_DENSE, 2 * basis_size(k))
-
-
-def solver_bytes(n: int, k: int, sparse: bool = False) -> int:
-    return 8 * n * (5 * n if _is_small(n, k) else 2 * basis_size(k, sparse) + 10 * block_size(k))
-
-
-def solve(
-    apply: Operator,
-    n: int,
-    place: Place,
-    k: int,
-    tol: float = TOLERANCE,
-    max_products: int = MAX_PRODUCTS,
-    sparse: bool = False,
-    shortcut: Shortcut | None = None,
-) -> Eigenpairs:
-    """`top_eigenpairs` for checked arguments."""
-    xp = place.xp
-    if _is_small(n, k):
-        matrix = apply(xp.eye(n, dtype=xp.float64, device=place.device))
-        if not xp.all(xp.isfinite(matrix)):
-            raise ConvergenceError("the operator gave NaN or infinity")
-        values, vectors = xp.linalg.eigh(matrix / 2 + matrix.T / 2)
-        norm, apply = float(xp.max(xp.abs(values))), matrix.__matmul__
-        values, vectors = xp.flip(values[n - k :]), xp.flip(vectors[:, n - k :], axis=1)
-    else:
-        values, vectors, norm = davidson(apply, n, place, k, tol, max_products, sparse, shortcut)
-    vectors = vectors * signs(vectors)
-    # Checked apart from the solver: a failed one on a GPU returns garbage without a word.
-    unit = norm or 1.0
-    relative = xp.linalg.vector_norm((apply(vectors) - vectors * values) / unit, axis=0)
-    lengths = xp.linalg.vector_norm(vectors, axis=0)
-    if not xp.all((relative <= 2 * tol + 1e-13) & (xp.abs(lengths - 1) < 1e-6)):
-        raise ConvergenceError(
-            f"the eigensolver failed: the residual is {float(xp.max(relative)):.2g} of the norm, "
-            f"and tol is {tol:g}; check that the operator is symmetric, raise tol, or try the CPU"
-        )
-    return Eigenpairs(values, vectors, relative * unit)
-
-
-def signs(columns: Array) -> Array:
-    """For each column, the sign that makes its entry of largest magnitude positive."""
-    xp = Place.of(columns).xp
-    highest = xp.max(columns, axis=0)
-    return xp.where(highest >= -xp.min(columns, axis=0), xp.ones_like(highest), -1.0)

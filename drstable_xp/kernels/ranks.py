@@ -51,20 +51,6 @@ def masked_rank_sums(ranks: Any, mask: Any, *, k: int = 0) -> Array:
     return xp.sum(xp.where(mask, ranks - inputs.whole_number(k, "k", 0), 0), axis=-1)
 
 
-def unit_ranks(values: Array) -> Array:
-    """A vector's mean ranks, centred and of length 1, or zeros if it is constant.
-
-    The dot product of two of these is Spearman's correlation.
-    """
-    xp, n = namespace(values), values.shape[0]
-    order = xp.argsort(values, stable=False)
-    values = xp.take(values, order)
-    ranks = xp.searchsorted(values, values) + xp.searchsorted(values, values, side="right") - n
-    ranks = xp.astype(ranks, xp.float64)
-    length = float(xp.sum(ranks * ranks)) ** 0.5
-    return unsort(ranks[None, :] / (length or 1.0), order[None, :])[0, :]
-
-
 def _as_ranks(value: Any) -> Array:
     ranks = inputs.as_array(value, "ranks")
     xp = namespace(ranks)

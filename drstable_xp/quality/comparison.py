@@ -11,13 +11,13 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
 from drstable_xp.execution.settings import Execution
-from drstable_xp.kernels.metrics import Metric, MetricLike
 from drstable_xp.quality import sampling
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces, named_embeddings
 from drstable_xp.quality.scores import MEASURES, Evaluation, Means
 from drstable_xp.results import Result
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,11 +12,11 @@ from drstable_xp.backend import Array, Place, on_input_device, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.quality import corank, formulas, sampling
+from drstable_xp.quality import formulas, rank_counts, sampling
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.scores import interval_columns
 from drstable_xp.results import Result, frame
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,14 +102,14 @@ def coranking(
         }
     )
     place, n = high.place, high.n
-    job = corank.CorankJob(
+    job = rank_counts.CorankJob(
         high, low, sampling.query_rows(n, sample, rng, place), sample is not None
     )
     tally = run(job, as_execution(execution), "coranking")
     curves = _curves(tally, n, job.n_rows)
-    auc, k = math.fsum(curves["r_nx"] * corank.auc_weights(n)), np.arange(1, n - 1)
-    k_max, edges = int(curves["lcmc"].argmax()) + 1, corank.bin_edges(n)
-    chance = corank.over_every_k(n, lambda k: {"chance": formulas.chance(n, k)})["chance"]
+    auc, k = math.fsum(curves["r_nx"] * rank_counts.auc_weights(n)), np.arange(1, n - 1)
+    k_max, edges = int(curves["lcmc"].argmax()) + 1, rank_counts.bin_edges(n)
+    chance = rank_counts.over_every_k(n, lambda k: {"chance": formulas.chance(n, k)})["chance"]
     beyond = curves["q_nx"][k_max:]
     return Coranking(
         k=place.asarray(k),
@@ -132,13 +132,13 @@ def _curves(tally: Tally, n: int, rows: int) -> dict[str, np.ndarray]:
     names = ("level", "false count", "false excess", "missing count", "missing excess")
     kind = np.int64 if rows * n * n < 2**62 else object
     counts = {name: to_host(tally.sums[name]).astype(kind, copy=False) for name in names}
-    totals = corank.curve_tallies(counts, rows, np.cumsum)
+    totals = rank_counts.curve_tallies(counts, rows, np.cumsum)
 
     def means(k: np.ndarray) -> dict[str, np.ndarray]:
-        lines = corank.curve_lines(n, k)
+        lines = rank_counts.curve_formulas(n, k)
         return {name: line.mean(totals[key][k], rows) for name, (line, key) in lines.items()}
 
-    return corank.over_every_k(n, means)
+    return rank_counts.over_every_k(n, means)
 
 
 def _intervals(
@@ -148,15 +148,15 @@ def _intervals(
     rows, k = aucs.size, np.arange(1, n - 1)
     moments = {
         name: [to_host(tally.sums[f"{name} {part}"]) for part in ("sum", "high", "low")]
-        for name in corank.MOMENTS
+        for name in rank_counts.MOMENTS
     }
 
     def variance(name: str, k: np.ndarray) -> np.ndarray:
         total, high, low = (formulas.exact(x[k - 1]) for x in moments[name])
         spread = (rows * (high * 2**31 + low) - total * total).astype(np.float64)
-        return spread / (rows * (rows - 1) * corank.PARTS**2)
+        return spread / (rows * (rows - 1) * rank_counts.PARTS**2)
 
-    variances = corank.over_every_k(n, lambda k: {name: variance(name, k) for name in moments})
+    variances = rank_counts.over_every_k(n, lambda k: {name: variance(name, k) for name in moments})
     variances["lcmc"] = variances["q_nx"]
     variances["r_nx"] = variances["q_nx"] * ((n - 1) / (n - 1 - k)) ** 2
     ends = {

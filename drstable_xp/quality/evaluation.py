@@ -11,13 +11,13 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, on_input_device, to_host
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
 from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
 
 
 @on_input_device
@@ -107,7 +107,7 @@ def evaluate_spaces(
 
 def _lines(
     tallies: dict[str, Array], n: int, k: tuple[int, ...], convention: str, place: Place
-) -> dict[str, tuple[formulas.Line, Array]]:
+) -> dict[str, tuple[formulas.Formula, Array]]:
     """Each measure's formula, and the tally that it applies to."""
     kept, rank_score, mrre = tallies["kept"], formulas.rank_score(n, k), formulas.mrre(n, k)
     extra = place.asarray(k) - kept if convention == "drstable" else 0

@@ -10,14 +10,14 @@ import numpy as np
 from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
 from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
-from drstable_xp.execution.threads import in_threads
-from drstable_xp.kernels.metrics import Metric, MetricLike
-from drstable_xp.kernels.ranks import unit_ranks
-from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality import sampling
+from drstable_xp.quality.correlation import unit_ranks
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.pairsums import BINS, Extent, PairSumJob
 from drstable_xp.results import Result, frame
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.threads import in_threads
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -26,7 +26,7 @@ def exact_total(tallies: Array) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Line:
+class Formula:
     """A row's score at each k is (offset + slope · its tally) / divisor."""
 
     offset: Any
@@ -42,10 +42,10 @@ class Line:
         parts = (self.offset, self.slope, self.divisor)
         return np.array([np.broadcast_to(x, size) for x in parts], dtype=np.float64)
 
-    def on(self, place: Place) -> Line:
+    def on(self, place: Place) -> Formula:
         """In floats on a device, for `each`."""
         parts = (self.offset, self.slope, self.divisor)
-        return Line(*(place.asarray(np.atleast_1d(x).astype(np.float64)) for x in parts))
+        return Formula(*(place.asarray(np.atleast_1d(x).astype(np.float64)) for x in parts))
 
     def each(self, tallies: Array) -> Array:
         xp = Place.of(tallies).xp
@@ -58,23 +58,23 @@ def twice_worst_penalty(n: int, k: Any) -> np.ndarray:
     return np.where(2 * k < n, k * (2 * n - 3 * k - 1), (n - k) * (n - k - 1))
 
 
-def rank_score(n: int, k: Any) -> Line:
+def rank_score(n: int, k: Any) -> Formula:
     """Trustworthiness or continuity, from a penalty."""
     worst = twice_worst_penalty(n, k)
-    return Line(worst, -2, worst)
+    return Formula(worst, -2, worst)
 
 
-def share(k: Any) -> Line:
-    return Line(0, 1, exact(k))
+def share(k: Any) -> Formula:
+    return Formula(0, 1, exact(k))
 
 
-def overlap_scores(n: int, k: Any) -> dict[str, Line]:
+def overlap_scores(n: int, k: Any) -> dict[str, Formula]:
     """From the number of neighbours kept."""
     k = exact(k)
     return {
         "q_nx": share(k),
-        "r_nx": Line(-k * k, n - 1, k * (n - 1 - k)),
-        "lcmc": Line(-k * k, n - 1, k * (n - 1)),
+        "r_nx": Formula(-k * k, n - 1, k * (n - 1 - k)),
+        "lcmc": Formula(-k * k, n - 1, k * (n - 1)),
     }
 
 
@@ -83,10 +83,10 @@ def relative_error_unit(n: int) -> int:
     return 2 ** (57 - n.bit_length())
 
 
-def mrre(n: int, k: Any) -> Line:
+def mrre(n: int, k: Any) -> Formula:
     ranks = np.arange(1, max(k) + 1)
     worst = np.cumsum(np.abs(n - 2 * ranks + 1) / ranks)[np.asarray(k) - 1]
-    return Line(worst, -1 / relative_error_unit(n), worst)
+    return Formula(worst, -1 / relative_error_unit(n), worst)
 
 
 def chance(n: int, k: Any, convention: str = "standard") -> np.ndarray:
@@ -94,4 +94,4 @@ def chance(n: int, k: Any, convention: str = "standard") -> np.ndarray:
     k = exact(k)
     excess = n - k + (2 if convention == "drstable" else 0)
     worst = (n - 1) * twice_worst_penalty(n, k)
-    return Line(worst, -1, worst).mean(k * (n - k - 1) * excess, 1)
+    return Formula(worst, -1, worst).mean(k * (n - k - 1) * excess, 1)

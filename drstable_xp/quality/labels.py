@@ -10,8 +10,8 @@ import array_api_compat as compat
 import numpy as np
 
 from drstable_xp.backend import to_host
-from drstable_xp.kernels.metrics import Metric
 from drstable_xp.quality.pairing import first_framed, row_order
+from drstable_xp.spaces.metrics import Metric
 
 
 @dataclass(frozen=True)

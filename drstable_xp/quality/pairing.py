@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
 
 
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:

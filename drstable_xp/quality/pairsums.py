@@ -10,7 +10,7 @@ from drstable_xp.backend import Array, Place, bincount, spans
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels.spaces import Space
+from drstable_xp.spaces.base import Space
 
 BINS = 64
 

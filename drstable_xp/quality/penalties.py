@@ -12,9 +12,9 @@ from drstable_xp.backend import Array, Place, bincount, namespace, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels.search import Found
-from drstable_xp.kernels.spaces import Space
 from drstable_xp.quality.formulas import relative_error_unit
+from drstable_xp.search.searcher import Found
+from drstable_xp.spaces.base import Space
 
 # The share of tied neighbourhoods from which a warning is given.
 MANY_TIES = 0.05

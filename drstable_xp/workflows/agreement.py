@@ -12,7 +12,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, namespace, on_input_device, to_host
-from drstable_xp.kernels.ranks import unit_ranks
+from drstable_xp.quality.correlation import unit_ranks
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:

@@ -9,8 +9,9 @@ from drstable_xp.backend import Array, Place, namespace, spans
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
-from drstable_xp.kernels.metrics import Metric, Ruler
-from drstable_xp.kernels.spaces import Features, Space
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import Metric, Ruler
 
 # Fidelity weights: see docs/consensus.md for how these were chosen.
 LARGEST_K = 128

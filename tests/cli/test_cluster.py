@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from drstable_xp.cli.running import LOOPBACK, Running
+from drstable_xp.cli.flags.running import LOOPBACK, Running
 
 distributed = pytest.importorskip("distributed")
 

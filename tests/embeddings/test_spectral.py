@@ -12,8 +12,8 @@ import drstable_xp as dx
 from drstable_xp.bench.data import generate
 from drstable_xp.embeddings import walks
 from drstable_xp.embeddings.graphs import neighbour_graph
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
 from tests import data, oracle
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

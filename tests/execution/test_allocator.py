@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import drstable_xp as dx
-from drstable_xp.cli.running import LOOPBACK
+from drstable_xp.cli.flags.running import LOOPBACK
 from drstable_xp.execution import allocator
 from tests import data
 

@@ -1,7 +1,7 @@
 import pytest
 
 import drstable_xp as dx
-from drstable_xp.kernels.search import Searcher
+from drstable_xp.search.searcher import Searcher
 from tests import data
 
 

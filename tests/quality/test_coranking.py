@@ -62,7 +62,7 @@ def test_sampled_curves_and_intervals_are_evaluates(xp):
 def test_taking_k_in_runs_changes_nothing(monkeypatch):
     X, Y = data.pair(50)
     expected = dx.coranking(X, Y, sample=20, rng=3).to_frame()
-    monkeypatch.setattr("drstable_xp.quality.corank.K_AT_ONCE", 7)
+    monkeypatch.setattr("drstable_xp.quality.rank_counts.K_AT_ONCE", 7)
     assert dx.coranking(X, Y, sample=20, rng=3).to_frame().equals(expected)
 
 

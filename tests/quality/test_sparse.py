@@ -10,8 +10,8 @@ from scipy import sparse
 
 import drstable_xp as dx
 from drstable_xp.backend import on_device, to_host
-from drstable_xp.kernels.making import make_space
-from drstable_xp.kernels.metrics import Metric
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
 from tests import data
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

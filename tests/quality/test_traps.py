@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import drstable_xp as dx
-from drstable_xp.kernels.metrics import Metric
-from drstable_xp.kernels.spaces import Precomputed
 from drstable_xp.quality import formulas
+from drstable_xp.spaces.metrics import Metric
+from drstable_xp.spaces.precomputed import Precomputed
 from tests import data, oracle
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

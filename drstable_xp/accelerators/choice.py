@@ -1,0 +1,143 @@
+"""What each accelerator can do, and which of them takes a piece of work."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from types import ModuleType
+
+from drstable_xp.backend import Place, gpu_problem, require
+from drstable_xp.search.searcher import Searcher
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import EUCLIDEAN, PORTABLE
+
+# The float32 rounding bound neglects second-order terms, which is safe up to this width.
+WIDEST = 2**14
+
+
+class Task(Enum):
+    SEARCH = auto()  # the nearest samples, and the ranks of given ones
+    ORDER = auto()  # whole rows of ranks
+    MEASURE = auto()  # reference distances
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    """A package beside this file, with `searcher(place)` and `ruler(metric, place)`.
+
+    searches: the tasks that its searcher does, on dense features that a product can filter.
+    measures: the metrics that its ruler has.
+    worth_loading, worth_using: the least work, in pairs of narrow rows, for which "auto" takes
+        it. The first pays for importing it, the second only for preparing the data.
+    """
+
+    name: str
+    library: str
+    takes: Callable[[Place], bool]
+    problem: Callable[[], str | None]
+    searches: Collection[Task]
+    measures: Collection[str]
+    worth_loading: float = 0
+    worth_using: float = 0
+
+    def load(self) -> ModuleType:
+        return importlib.import_module(f"{__package__}.{self.name}")
+
+    def is_worth(self, work: float) -> bool:
+        is_loaded = f"{__package__}.{self.name}" in sys.modules
+        return work >= (self.worth_using if is_loaded else self.worth_loading)
+
+    def can_search(self, space: Space, task: Task) -> bool:
+        is_dense = _has_product(space) and not space.is_sparse
+        return task in self.searches and is_dense and space.width <= WIDEST
+
+    def can_measure(self, space: Space) -> bool:
+        return space.ruled_metric is not None and space.ruled_metric.name in self.measures
+
+    def mismatch(self, space: Space, task: Task) -> str | None:
+        """Why it would not do the bulk of a task, or None when it would."""
+        if not self.takes(space.place):
+            return f"it needs {self.library} input, not {space.place}"
+        if task is Task.MEASURE or not _has_product(space):
+            known = ", ".join(self.measures)
+            return None if self.can_measure(space) else f"it needs dense features under {known}"
+        if task not in self.searches:
+            return "it has no twin for whole rankings"
+        return None if self.can_search(space, task) else f"it takes at most {WIDEST} dense features"
+
+
+def _has_product(space: Space) -> bool:
+    return isinstance(space, Features) and space.is_euclidean
+
+
+def _numba_problem() -> str | None:
+    try:
+        require("numba", extra="fast")
+    except ImportError as error:
+        return str(error)
+    return None
+
+
+ACCELERATORS = {
+    "numba": Accelerator(
+        "numba",
+        "NumPy",
+        lambda place: place.is_numpy,
+        _numba_problem,
+        searches=(Task.SEARCH, Task.ORDER),
+        measures=EUCLIDEAN,
+        worth_loading=4e7,
+        worth_using=2e5,
+    ),
+    "cuda": Accelerator(
+        "cuda",
+        "CuPy",
+        lambda place: place.is_cupy,
+        gpu_problem,
+        searches=(Task.SEARCH,),
+        measures=sorted(PORTABLE - {"precomputed"}),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """A space with its ruler, the searcher for it, and the accelerator that does the bulk."""
+
+    space: Space
+    searcher: type[Searcher] = Searcher
+    accelerator: str = "off"
+
+
+def choose(setting: str, spaces: Sequence[Space], rows: float, task: Task) -> list[Route]:
+    """A route for each space. An accelerator asked for by name serves one at least, or this raises.
+
+    `rows` is the work to be done, in searches of one narrow row for a few neighbours.
+    """
+    place = spaces[0].place
+    if setting == "auto":
+        usable = (
+            x
+            for x in ACCELERATORS.values()
+            if x.takes(place) and x.is_worth(rows * spaces[0].n) and not x.problem()
+        )
+        chosen = next(usable, None)
+    elif chosen := ACCELERATORS.get(setting):
+        reasons = [chosen.mismatch(space, task) for space in spaces]
+        if obstacle := (reasons[0] if all(reasons) else chosen.problem()):
+            error = ValueError if all(reasons) else RuntimeError
+            raise error(f"accelerator {setting!r} cannot run: {obstacle}")
+    return [_route(chosen, space, task) if chosen else Route(space) for space in spaces]
+
+
+def _route(accelerator: Accelerator, space: Space, task: Task) -> Route:
+    name = "off" if accelerator.mismatch(space, task) else accelerator.name
+    if accelerator.can_measure(space):
+        space = space.with_ruler(accelerator.load().ruler(space.ruled_metric, space.place))
+    if accelerator.can_search(space, task):
+        return Route(space, accelerator.load().searcher(space.place), name)
+    return Route(space, Searcher, name)

@@ -1,0 +1,46 @@
+"""Compile the CUDA sources beside this file, and launch their kernels."""
+
+from __future__ import annotations
+
+import functools
+from importlib import resources
+from typing import Any
+
+from drstable_xp.errors import TwinError
+
+# The reference distance must round each product.
+OPTIONS = ("--std=c++17", "--fmad=false")
+THREADS = 256  # in each thread block, as in the sources
+
+
+def source(name: str) -> str:
+    return (resources.files(__package__) / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def _module(text: str, defines: tuple[str, ...]) -> Any:
+    import cupy
+
+    return cupy.RawModule(code=text, options=(*OPTIONS, *defines))
+
+
+@functools.cache
+def kernel(file: str, name: str, device: int, *defines: str) -> Any:
+    """For the current device, whose number keeps the cache's entries apart."""
+    try:
+        return _module(source(file), defines).get_function(name)
+    except MemoryError:
+        raise
+    except Exception as error:  # NVRTC's, the driver's and CuPy's own errors share no base
+        cause = " ".join(str(error).split())[:300]
+        raise TwinError(f"the CUDA kernel {name} did not compile ({cause})") from error
+
+
+def launch(function: Any, grid: tuple[int, ...], *arguments: Any) -> None:
+    """Python ints are passed as 64-bit integers, and floats as doubles."""
+    from cupy_backends.cuda.api.driver import CUDADriverError
+
+    try:
+        function(grid, (THREADS,), arguments)
+    except CUDADriverError as error:
+        raise TwinError(f"the CUDA kernel {function.name} did not start ({error})") from error

@@ -1,0 +1,90 @@
+"""What the twins share: their copy of the data, and the bookkeeping around targets.
+
+A twin scans keys against each row's targets in rank order. It reports, for each row, how
+many samples fall into each slot: before the first target, between two, or after the last.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from drstable_xp.backend import Array, namespace, unsort
+from drstable_xp.search.filters import ProductFilter
+from drstable_xp.search.ordering import along_rows
+from drstable_xp.search.searcher import Found, Searcher
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each row's targets in rank order. A key ≤ low precedes one; a key ≥ high follows it."""
+
+    samples: Array
+    distances: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """Each row's nearest samples, their distances, and the counts in its slots."""
+
+    nearest: Array
+    distances: Array
+    slots: Array
+
+
+class Twin(Searcher):
+    filter: ProductFilter
+    must_be_resident = True
+
+    def __init__(self, space: Space, resident: bool, columns: int) -> None:
+        assert isinstance(space, Features)
+        self.space, self.place = space, space.place
+        self.filter = ProductFilter(space, resident=False)
+        self.points = self.place.full((space.n, space.width), 0.0)
+        for rows in space.chunks():
+            self.points[rows, :] = space.points(rows)
+
+    def shuffled(self) -> Array:
+        """An order to visit samples in. Sorted data would otherwise keep improving on the best."""
+        return self.place.asarray(np.random.default_rng(0).permutation(self.space.n))
+
+    def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
+        """The permutation that puts each row's samples in rank order, and their distances."""
+        raise NotImplementedError
+
+    def found(
+        self,
+        rows: Array,
+        targets: Array | None,
+        window: Callable[[Array, Array], tuple[Array, Array]],
+        scan: Callable[[Targets], Scanned],
+    ) -> Found:
+        """Order the targets, give each its window of keys, scan, and turn slots into ranks."""
+        xp = self.place.xp
+        given = self.place.full((rows.shape[0], 0), 0) if targets is None else targets
+        order, samples, distances = given, given, xp.astype(given, xp.float64)
+        if targets is not None:
+            order, distances = self.ordered(rows, given)
+            samples = along_rows(given, order)
+        low, high = window(samples, distances * distances if self.space.rooted else distances)
+        scanned = scan(Targets(samples, distances, low, high))
+        tied = scanned.distances[:, 1:] == scanned.distances[:, :-1]
+        if targets is None:
+            return Found(scanned.nearest, tied, scanned.distances)
+        # Self was counted like any sample at distance 0, but comes first whatever its index.
+        ranks = xp.cumulative_sum(scanned.slots[:, : order.shape[1]], axis=1, dtype=xp.int64)
+        ranks += (distances == 0) & (samples < rows[:, None])
+        return Found(scanned.nearest, tied, scanned.distances, unsort(ranks, order))
+
+
+def padded(values: Array, width: int, dtype: object) -> Array:
+    """Each row filled up to `width` with infinity."""
+    result = namespace(values).full((values.shape[0], width), np.inf, dtype=dtype)
+    result[:, : values.shape[1]] = values
+    return result

@@ -1,0 +1,39 @@
+"""`drstable-xp info`."""
+
+import json
+
+import typer
+
+from drstable_xp.cli.flags.scoring import AsJson
+
+
+def info(*, as_json: AsJson = False) -> None:
+    """Show the backends, devices and accelerators found.
+
+    Each GPU runs a kernel and a matrix product. What cannot be used comes with the reason.
+
+    \b
+    Example:
+      drstable-xp info --json
+    """
+    from drstable_xp.bench.machine import describe, device_line
+
+    machine = describe()
+    if as_json:
+        typer.echo(json.dumps(machine))
+        return
+    sections = {
+        "versions": lambda version: version or "not found",
+        "backends": _state,
+        "devices": device_line,
+        "accelerators": _state,
+    }
+    typer.echo(machine["platform"])
+    for title, as_text in sections.items():
+        typer.echo(f"\n{title}")
+        for name, entry in machine[title].items():
+            typer.echo(f"  {name:<18}{as_text(entry)}")
+
+
+def _state(entry: dict[str, str | None]) -> str:
+    return f"unusable: {' '.join(entry['problem'].split())}" if entry["problem"] else "usable"

@@ -1,5 +1,0 @@
-"""The GPU twins, compiled through CuPy. They are handed out only inside their guard."""
-
-from drstable_xp.kernels.fused.cuda.guard import ruler, searcher
-
-__all__ = ["ruler", "searcher"]

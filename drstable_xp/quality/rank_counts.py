@@ -1,0 +1,165 @@
+"""The job behind the curves over every k: whole rows of ranks, reduced to counts by rank."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from drstable_xp.accelerators.choice import Task
+from drstable_xp.backend import Array, Place, bincount, namespace, spans, unsort
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.planning import Plan, plan_search
+from drstable_xp.execution.settings import Resources
+from drstable_xp.quality import formulas
+from drstable_xp.search.ordering import along_rows
+from drstable_xp.spaces.base import Space
+
+BINS = 64
+# Sampled rows' scores are rounded to whole parts of this many, so that their moments are integers.
+PARTS = 2**31
+K_AT_ONCE = 4096
+# The curves whose moments are summed. R_NX and LCMC are Q_NX shifted and stretched.
+MOMENTS = ("trustworthiness", "continuity", "q_nx", "b_nx")
+
+
+def bin_edges(n: int) -> np.ndarray:
+    """Bin b holds the ranks from edges[b] up to, but not including, edges[b + 1]."""
+    return np.unique(np.rint(np.geomspace(1, n, BINS + 1)).astype(np.int64))
+
+
+def curve_tallies(
+    counts: dict[str, Any], rows: int, running: Callable[[Any], Any]
+) -> dict[str, Any]:
+    """Tallies for k = 0..N − 1 from counts by rank, over some rows or for each row apart.
+
+    `running` gives running sums along the last axis.
+    """
+    behind = rows - counts["level"] - counts["missing count"]  # by ρ: pairs with r < ρ
+    ahead = rows - counts["level"] - counts["false count"]  # by r: pairs with ρ < r
+    intruders = running(counts["false count"] - behind)  # pairs with r ≤ k < ρ
+    # One more k takes 1 off the penalty of each intruder, and brings in the pairs with r = k.
+    return {
+        "trustworthiness": running(counts["false excess"] - intruders) + intruders,
+        "continuity": running(counts["missing excess"] - intruders) + intruders,
+        "intruders": intruders,
+        "b_nx": running(ahead - behind),
+    }
+
+
+def over_every_k(
+    n: int, function: Callable[[np.ndarray], dict[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """Join a function's arrays over k = 1..N − 2, taken in runs: Python integers are large."""
+    parts = [function(np.arange(run.start, run.stop)) for run in spans(n - 1, K_AT_ONCE, 1)]
+    return {name: np.concatenate([x.pop(name) for x in parts], axis=-1) for name in list(parts[0])}
+
+
+def curve_formulas(n: int, k: np.ndarray) -> dict[str, tuple[formulas.Formula, str]]:
+    """Each curve's formula at some k, and the tally that it applies to."""
+    k = formulas.exact(k)
+    rank_score = formulas.rank_score(n, k)
+    overlap = {  # neighbours kept = k − intruders
+        name: (
+            formulas.Formula(line.offset + line.slope * k, -line.slope, line.divisor),
+            "intruders",
+        )
+        for name, line in formulas.overlap_scores(n, k).items()
+    }
+    return {
+        "trustworthiness": (rank_score, "trustworthiness"),
+        "continuity": (rank_score, "continuity"),
+        **overlap,
+        "b_nx": (formulas.share(k), "b_nx"),
+    }
+
+
+def auc_weights(n: int) -> np.ndarray:
+    weights = 1 / np.arange(1, n - 1)
+    return weights / math.fsum(weights)
+
+
+@dataclass(frozen=True)
+class CorankJob:
+    """Sums by rank for `curve_tallies`, and the binned `matrix`.
+
+    With `moments`, also each row's `auc`, and sums of the rows' scores and of their squares.
+    """
+
+    original: Space
+    embedding: Space
+    rows: Array
+    moments: bool
+
+    @property
+    def place(self) -> Place:
+        return self.original.place
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.shape[0]
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+        place, n = self.place, self.original.n
+        xp = place.xp
+        spaces, most = [self.original, self.embedding], max(2 * place.chunk // n, 8)
+        tally = 8 * n * (17 if self.moments else 5)  # each thread has two waiting
+        held = 8 * n * (16 if self.moments else 3) + 2 * tally
+        plan, (high, low) = plan_search(
+            spaces, [n, n], self.n_rows, resources, most, held, 2 * tally, Task.ORDER
+        )
+        ranks, edges = place.arange(0, n)[None, :], bin_edges(n)
+        bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0
+        moments = _Moments(n, place) if self.moments else None
+
+        def work(block: slice) -> Tally:
+            rows = self.rows[block]
+            rho = along_rows(unsort(ranks, high.order(rows)), low.order(rows))  # by r
+            cells = xp.take(bins * edges.size, xp.reshape(rho, (-1,)))
+            cells = xp.reshape(xp.reshape(cells, rho.shape) + bins, (-1,))
+            sums, each = {"matrix": bincount(cells, edges.size**2)}, {"level": rho == ranks}
+            del cells
+            for name, other in (("false", rho), ("missing", unsort(ranks, rho))):
+                each[f"{name} count"] = other > ranks
+                each[f"{name} excess"] = xp.maximum(other, ranks) - ranks
+            for name, x in each.items():
+                sums[name] = (xp.count_nonzero if x.dtype == xp.bool else xp.sum)(x, axis=0)
+            if moments is None:
+                return Tally({}, sums)
+            extra = moments({name: xp.astype(x, xp.int64, copy=False) for name, x in each.items()})
+            return Tally(extra.rows, sums | extra.sums)
+
+        return plan, work
+
+
+class _Moments:
+    def __init__(self, n: int, place: Place) -> None:
+        def coefficients(k: np.ndarray) -> dict[str, np.ndarray]:
+            lines = curve_formulas(n, k)
+            return {name: lines[name][0].floats(k.size) for name in MOMENTS}
+
+        tallies = {name: tally for name, (_, tally) in curve_formulas(n, np.array([1])).items()}
+        self.lines = {
+            name: (formulas.Formula(*map(place.asarray, parts)), tallies[name])
+            for name, parts in over_every_k(n, coefficients).items()
+        }
+        k = np.arange(1, n - 1)
+        self.weights = place.asarray(auc_weights(n) * (n - 1) / (n - 1 - k) * 2**52)
+
+    def __call__(self, counts: dict[str, Array]) -> Tally:
+        xp = namespace(self.weights)
+        tallies = curve_tallies(counts, 1, lambda x: xp.cumulative_sum(x, axis=1))
+        rows, sums = {}, {}
+        for name, (line, tally) in self.lines.items():
+            scores = line.each(tallies[tally][:, 1:-1])
+            if name == "q_nx":  # the AUC, less a constant
+                rows["auc"] = xp.sum(xp.astype(scores * self.weights, xp.int64), axis=1)
+            parts = xp.astype(scores * PARTS, xp.int64)
+            squares = parts * parts
+            sums[f"{name} sum"] = xp.sum(parts, axis=0)
+            sums[f"{name} high"] = xp.sum(squares >> 31, axis=0)
+            sums[f"{name} low"] = xp.sum(squares & 2**31 - 1, axis=0)
+        return Tally(rows, sums)

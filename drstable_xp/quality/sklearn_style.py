@@ -1,0 +1,66 @@
+"""Trustworthiness and continuity under scikit-learn's signature."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from drstable_xp import inputs
+from drstable_xp.backend import on_input_device
+from drstable_xp.execution.running import run
+from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.quality import formulas
+from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.penalties import PenaltyJob, tied_share
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
+
+
+@on_input_device
+def trustworthiness(
+    X: Any,
+    X_embedded: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: MetricLike = "euclidean",
+    execution: Execution | None = None,
+) -> float:
+    """How far neighbours in the embedding are neighbours in X, from 0 to 1.
+
+    A drop-in for sklearn.manifold.trustworthiness: `metric` applies to X, and n_neighbors
+    must be below half the number of samples.
+    """
+    spaces, k = _checked(X, X_embedded, n_neighbors, metric)
+    return _score(spaces, k, execution, "trustworthiness")
+
+
+@on_input_device
+def continuity(
+    X: Any,
+    X_embedded: Any,
+    *,
+    n_neighbors: int = 5,
+    metric: MetricLike = "euclidean",
+    execution: Execution | None = None,
+) -> float:
+    """How far neighbours in X stay neighbours in the embedding; called as `trustworthiness`."""
+    spaces, k = _checked(X, X_embedded, n_neighbors, metric)
+    return _score(dict(reversed(spaces.items())), k, execution, "continuity")
+
+
+def _checked(X: Any, X_embedded: Any, k: int, metric: MetricLike) -> tuple[dict[str, Space], int]:
+    arguments = {"X": (X, Metric.parse(metric)), "X_embedded": (X_embedded, Metric("euclidean"))}
+    spaces = dict(zip(arguments, matched_spaces(arguments), strict=True))
+    n = spaces["X"].n
+    why = f": n_neighbors ({k}) should be less than n_samples / 2 ({n / 2})"
+    k = inputs.whole_number(k, "n_neighbors", 1)
+    return spaces, inputs.whole_number(k, "n_neighbors", 1, (n - 1) // 2, why)
+
+
+def _score(spaces: dict[str, Space], k: int, execution: Execution | None, label: str) -> float:
+    """The second space's neighbours, ranked in the first."""
+    judge, judged = spaces.values()
+    job = PenaltyJob(judge, (judged,), (k,), judge.place.arange(0, judge.n), one_way=True)
+    rows = run(job, as_execution(execution), label).rows
+    tied_share(dict(zip(spaces, (rows["tied"], rows["tied/0"]), strict=True)), (k,))
+    penalty = formulas.exact_total(rows["false/0"])
+    return float(formulas.rank_score(judge.n, [k]).mean(penalty, judge.n)[0])

@@ -1,0 +1,1 @@
+"""The exact search, against the array API: nearest samples, and the ranks of given ones."""

@@ -1,0 +1,1 @@
+"""Samples under a metric: dense, sparse and precomputed data, and their reference distances."""

@@ -1,0 +1,95 @@
+"""A space is a set of samples under a metric: it gives their reference distances.
+
+Spaces hold the caller's array as it is, plus at most a few numbers per row. Rows are cast
+and scaled when asked for, so the data may be memory-mapped and larger than memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from drstable_xp.backend import Array, spans
+from drstable_xp.spaces.metrics import Metric
+
+if TYPE_CHECKING:
+    pass
+
+
+from drstable_xp.backend import (
+    Place,
+    is_sparse,
+)
+from drstable_xp.spaces.metrics import Ruler
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Distances are in the space's own units, which `reported` converts to the metric's."""
+
+    data: Array
+    metric: Metric
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.data)
+
+    @property
+    def n(self) -> int:
+        return self.data.shape[0]
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self.data)
+
+    @property
+    def width(self) -> int:
+        """Values to be read for each sample."""
+        return self.data.shape[1]
+
+    @property
+    def row_size(self) -> int:
+        """Values that a search handles for each sample: fewer than `width` in a sparse one."""
+        return self.width
+
+    @property
+    def ruled_metric(self) -> Metric | None:
+        """The metric of the ruler that `with_ruler` takes; None if the space has no use for one."""
+        return None
+
+    def with_ruler(self, ruler: Ruler) -> Space:
+        raise NotImplementedError
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        """Distances from the samples `rows` to a run of samples."""
+        raise NotImplementedError
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        """Distances from i[t] to j[t], using temporaries of about `entries` values."""
+        raise NotImplementedError
+
+    def listed(self, rows: Array, samples: Array, entries: int) -> Array:
+        """Distances from each of `rows` to its own row of `samples`."""
+        xp = self.place.xp
+        own = xp.reshape(xp.broadcast_to(rows[:, None], samples.shape), (-1,))
+        entries = max(entries, rows.shape[0] * self.row_size)
+        return xp.reshape(self.pairs(own, xp.reshape(samples, (-1,)), entries), samples.shape)
+
+    def reported(self, distances: Array) -> Array:
+        return distances
+
+    def from_new(self, new: Array) -> Array:
+        """Reported distances from new samples, given as float64 rows, to all of these."""
+        raise NotImplementedError
+
+
+def all_distances(space: Space, count: int, first: int) -> Array:
+    """Reported distances from the first `count` samples to those from `first` on."""
+    place = space.place
+    result = place.full((count, space.n - first), 0.0)
+    width = min(space.n - first, max(place.chunk // space.width, 256))
+    for rows in spans(count, place.chunk // width):
+        for columns in spans(space.n, width, first):
+            tile = space.tile(place.arange(rows.start, rows.stop), columns)
+            result[rows, columns.start - first : columns.stop - first] = space.reported(tile)
+    return result

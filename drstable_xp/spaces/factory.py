@@ -1,0 +1,59 @@
+"""Check an argument, and make the kind of space that suits it and its metric."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import (
+    Array,
+    Place,
+    dense_rows,
+    is_sparse,
+)
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import ANGULAR, PORTABLE, Metric
+from drstable_xp.spaces.precomputed import Precomputed
+from drstable_xp.spaces.scaling import row_units, scales
+from drstable_xp.spaces.scipy_features import SciPyFeatures
+from drstable_xp.spaces.sparse import SparseFeatures
+
+
+def make_space(value: Any, metric: Metric, name: str) -> Space:
+    """Check an argument called `name`, and pair it with its metric."""
+    if isinstance(value, Space):
+        return value
+    data = inputs.as_array(value, name)
+    if metric.name == "precomputed":
+        return Precomputed(inputs.as_distances(data, name), metric)
+    data = inputs.as_features(data, name)
+    if _looks_like_distances(data):
+        inputs.warn(
+            f"{name} looks like a distance matrix but is used as features; "
+            'if it holds distances, pass metric="precomputed" for it'
+        )
+    if metric.name not in PORTABLE:
+        if not isinstance(data, np.ndarray):
+            raise TypeError(
+                f"the {metric.name} metric needs dense NumPy input, and {name} is not; convert "
+                f"it, or use one of {', '.join(sorted(PORTABLE))}"
+            )
+        return SciPyFeatures(data, metric)
+    stays_sparse = is_sparse(data) and metric.name in ("euclidean", "sqeuclidean", "cosine")
+    kind = SparseFeatures if stays_sparse else Features
+    if metric.name in ANGULAR:
+        return kind(data, metric, units=row_units(data, metric, name))
+    if metric.name in ("hamming", "jaccard"):
+        return kind(data, metric)
+    return kind(data, metric, *scales(data, metric, name))
+
+
+def _looks_like_distances(data: Array) -> bool:
+    if is_sparse(data) or not 2 < data.shape[0] == data.shape[1]:
+        return False
+    xp = Place.of(data).xp
+    filled = int(xp.count_nonzero(dense_rows(data, slice(0, 1)))) > data.shape[0] // 2
+    return filled and inputs.distance_problem(data) is None

@@ -1,0 +1,96 @@
+"""Exact rescaling by powers of two, which keeps distances within the range of float64."""
+
+from __future__ import annotations
+
+import math
+
+from drstable_xp import inputs
+from drstable_xp.backend import (
+    Array,
+    Place,
+    dense_rows,
+    is_sparse,
+    ordered_sum,
+    packed_rows,
+    spans,
+    sqrt,
+)
+from drstable_xp.spaces.metrics import RESCALED, Metric
+
+
+def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
+    """A power of two to multiply the data by, and the widest range of a column after that.
+
+    The range is 1, as filters expect, unless ordinary distances would then underflow.
+    """
+    place = Place.of(data)
+    xp = place.xp
+    if is_sparse(data):  # one range for all the columns, which spares reading their zeros
+        values = xp.concat([xp.astype(data.data, xp.float64), place.full(1, 0.0)])
+        low, high = xp.min(values, keepdims=True), xp.max(values, keepdims=True)
+    else:
+        low = high = dense_rows(data, slice(0, 1))[0, :]
+        for rows in spans(data.shape[0], place.chunk // data.shape[1]):
+            block = dense_rows(data, rows)
+            low = xp.minimum(low, xp.min(block, axis=0))
+            high = xp.maximum(high, xp.max(block, axis=0))
+    widest = math.frexp(float(xp.max(high / 2 - low / 2)))[1] + 1
+    # A constant column far larger than any range must not overflow, nor the scale itself.
+    highest = min(900 - math.frexp(float(xp.max(xp.maximum(high, -low))))[1], 1000)
+    if metric.name not in RESCALED:
+        return math.ldexp(1.0, min(highest, 0)), 1.0
+    p = max(metric.p, 1.0)
+    exponent, usual = min(-widest, highest), _usual_gap(data)
+    if metric.name != "minkowski" and p * (usual + exponent) > -600:
+        return math.ldexp(1.0, exponent), 1.0
+    raised = min(int((960 - data.shape[1].bit_length()) / p) - widest, highest)
+    if metric.name not in ("manhattan", "chebyshev") and p * (usual + raised - 6) < -1000:
+        raise ValueError(
+            f"the distances in {name}, to the power {p:g}, span more than float64 can hold; "
+            "drop its extreme values, or use a smaller p or another metric"
+        )
+    return math.ldexp(1.0, raised), math.ldexp(1.0, max(raised + widest, 1))
+
+
+def _usual_gap(data: Array) -> float:
+    """The binary exponent of the median largest difference between some distinct rows."""
+    place, (n, width) = Place.of(data), data.shape
+    xp = place.xp
+    count = max(2, min(64, place.chunk // width))
+    halves = dense_rows(data, place.arange(0, n, math.ceil(n / count))) / 2
+    gaps = xp.max(xp.abs(halves[1:, :] - halves[:-1, :]), axis=1)
+    gaps = xp.sort(gaps[gaps > 0], stable=False)
+    return math.frexp(float(gaps[(gaps.shape[0] - 1) // 2]))[1] + 1 if gaps.shape[0] else math.inf
+
+
+def row_units(data: Array, metric: Metric, name: str) -> Array:
+    """For each row, the power of two, the mean and the length that make it a unit vector."""
+    place = Place.of(data)
+    xp = place.xp
+    parts = []
+    packed = is_sparse(data) and metric.name == "cosine"
+    width = int(xp.max(xp.diff(data.indptr))) + 1 if packed else data.shape[1]
+    for rows in spans(data.shape[0], place.chunk // width):
+        block = packed_rows(data[rows]) if packed else dense_rows(data, rows)
+        power = _range_power(xp.max(xp.abs(block), axis=1))
+        block = block * power[:, None]
+        mean = xp.zeros_like(power)
+        empty, kind = ~xp.any(block != 0, axis=1), "all zero"
+        if metric.name == "correlation":
+            mean = ordered_sum(block) / xp.full_like(power, data.shape[1])
+            empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
+        if xp.any(empty):
+            raise ValueError(
+                f"row {rows.start + inputs.first_true(empty)[0]} of {name} is {kind}, so its "
+                f"{metric.name} distance is undefined; drop such rows or use another metric"
+            )
+        block = block - mean[:, None]
+        parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))
+    return xp.concat(parts)
+
+
+def _range_power(largest: Array) -> Array:
+    """For each magnitude, a power of two after which its square stays in range."""
+    xp = Place.of(largest).xp
+    power = xp.where(largest > 2.0**300, 2.0**-600, xp.ones_like(largest))
+    return xp.where(largest < 2.0**-300, 2.0**700, power)

@@ -1,0 +1,68 @@
+"""Feature rows under a metric that runs only on the host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import (
+    Array,
+    dense_rows,
+)
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import BOOLEAN
+
+
+@dataclass(frozen=True, eq=False)
+class SciPyFeatures(Space):
+    """NumPy rows under a callable, or under a metric that only SciPy has."""
+
+    needs_host = True
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        """Taken from all the rows: SciPy would estimate them anew from each block."""
+        if self.metric.name == "seuclidean":
+            return {"V": np.var(self.data, axis=0, ddof=1, dtype=np.float64)}
+        if self.metric.name == "mahalanobis":
+            try:
+                return {"VI": np.linalg.inv(np.atleast_2d(np.cov(self.data, rowvar=False)))}
+            except np.linalg.LinAlgError:
+                raise ValueError(
+                    "the mahalanobis metric needs columns that are neither constant nor dependent"
+                ) from None
+        return {}
+
+    def _cdist(self, a: Array, b: Array) -> Array:
+        from scipy.spatial.distance import cdist
+
+        if self.metric.name in BOOLEAN:
+            a, b = a != 0, b != 0
+        return cdist(a, b, self.metric.function or self.metric.name, **self._parameters)
+
+    def from_new(self, new: Array) -> Array:
+        return self._cdist(new, dense_rows(self.data, slice(0, self.n)))
+
+    def _between(self, rows: Array, columns: Array) -> Array:
+        distances = self._cdist(dense_rows(self.data, rows), dense_rows(self.data, columns))
+        distances[(rows[:, None] == columns) | ((distances < 0) & (distances > -1e-12))] = 0
+        valid = np.isfinite(distances) & (distances >= 0)
+        if not valid.all():
+            i, j = inputs.first_true(~valid)
+            raise ValueError(
+                f"the {self.metric.name} metric gives {distances[i, j]} between rows {rows[i]} "
+                f"and {columns[j]}; distances must be finite and not negative"
+            )
+        return distances
+
+    def tile(self, rows: Array, columns: slice) -> Array:
+        return self._between(rows, np.arange(columns.start, columns.stop))
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        runs = np.flatnonzero(np.diff(i)) + 1
+        groups = zip(np.split(i, runs), np.split(j, runs), strict=True)
+        return np.concatenate([self._between(own[:1], others).ravel() for own, others in groups])

@@ -1,0 +1,163 @@
+"""One picture from several embeddings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, on_input_device, to_host
+from drstable_xp.embeddings.base import Embedding, component_count, widened
+from drstable_xp.embeddings.methods import FEATURES_ONLY, resolve
+from drstable_xp.embeddings.principal import principal
+from drstable_xp.embeddings.refinement import refined
+from drstable_xp.execution.running import run
+from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.linalg.eigen import signs
+from drstable_xp.quality import formulas
+from drstable_xp.quality.curves import coranking
+from drstable_xp.quality.pairing import matched_spaces, named_embeddings
+from drstable_xp.quality.penalties import PenaltyJob
+from drstable_xp.spaces.base import Space, all_distances
+from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.workflows import blend, method_settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EUCLIDEAN = Metric("euclidean")
+KEPT_SHARES = (1.0, 0.25, 0.0)
+JUDGING_ROWS = 1000
+TILE_BUDGET = 2**30  # the default for classical MDS, which would else keep all N × N distances
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Consensus(Embedding):
+    """`weights` has a column for each of `names`, and each of its rows sums to 1."""
+
+    weights: Array
+    names: tuple[Any, ...]
+    weighting: str
+
+    def to_frame(self) -> pd.DataFrame:
+        weights = to_host(self.weights).T
+        columns = {f"weight_{name}": x for name, x in zip(self.names, weights, strict=True)}
+        return super().to_frame().assign(**columns)
+
+    def _title(self) -> str:
+        return f"Consensus with {self.weighting} weights: {super()._title()}"
+
+
+@on_input_device
+def consensus(
+    embeddings: Mapping[Any, Any],
+    *,
+    original: Any = None,
+    n_components: int = 2,
+    weights: str | None = None,
+    method: Any = "refine",
+    metric: MetricLike = "euclidean",
+    p: float = 2.0,
+    rng: Any = None,
+    execution: Execution | None = None,
+    **params: Any,
+) -> Consensus:
+    """Blend the embeddings' distances with a weight for each point, and embed the blend.
+
+    `weights` is "fidelity", the default with an `original` (under `metric`); "eigenscore", the
+    default without; or "equal". `method` is "refine", which moves the points of the weightiest
+    input, or anything that `embed` takes with precomputed distances; `params` and `rng` go to it.
+    """
+    called, execution = named_embeddings(embeddings), as_execution(execution)
+    weights = ("eigenscore" if original is None else "fidelity") if weights is None else weights
+    inputs.one_of(weights, "weights", ("fidelity", "eigenscore", "equal"))
+    if weights == "fidelity" and original is None:
+        raise ValueError('weights="fidelity" needs the original data; pass original=')
+    embedder = None if isinstance(method, str) and method == "refine" else resolve(method)
+    if embedder is None and params:
+        raise TypeError(f'method="refine" takes no parameters, but got {", ".join(params)}')
+    told = {} if embedder is None else _for_distances(method, embedder.name, params)
+    arguments = {} if original is None else {"original": (original, Metric.parse(metric, p))}
+    spaces = matched_spaces(arguments | {called[x]: (embeddings[x], EUCLIDEAN) for x in called})
+    parts = tuple(space for space in spaces[-len(called) :] if isinstance(space, Features))
+    place, n = spaces[0].place, spaces[0].n
+    xp, count = place.xp, component_count(n_components, n, spare=1)
+    lengths = xp.stack(list(map(blend.row_lengths, parts, called.values())), axis=1)
+
+    if weights == "fidelity":
+        scores = blend.fidelity_scores(_r_nx(spaces[0], parts, execution))
+    elif weights == "eigenscore":
+        scores = run(blend.EigenscoreJob(parts, lengths), execution, "eigenscores").rows["scores"]
+    else:
+        scores = xp.ones_like(lengths)
+    shares = scores / xp.sum(scores, axis=1, keepdims=True)
+    space = blend.Blend(shares / (2 * lengths), Metric("precomputed"), parts)
+
+    if embedder is None:
+        best = parts[int(xp.argmax(xp.sum(shares, axis=0)))]
+        points, *others = _candidates(space, best, count, execution)
+        if original is not None:
+            twin = "off" if execution.accelerator == "off" else "auto"  # not all can order
+            judge = partial(
+                coranking, original, metric=metric, p=p, sample=min(n, JUDGING_ROWS), rng=0
+            )
+            judging = replace(execution, accelerator=twin)
+            points = max(points, *others, key=lambda x: judge(x, execution=judging).auc)
+        found = Embedding(embedding=points * signs(points), method="refine")
+    elif embedder.is_ours:  # these read a space tile by tile
+        if embedder.name == "classical_mds" and execution.memory_limit is None:
+            budget = min(Resources.of(execution, place).memory, TILE_BUDGET)
+            execution = replace(execution, memory_limit=budget)
+        found = embedder(space, n_components=count, execution=execution, **params)
+    else:
+        purpose = f"{embedder.name} of the consensus of {n} samples"
+        Resources.of(execution, place).demand(16 * n * n, purpose, ', or try method="refine"')
+        params = told | params
+        distances = all_distances(space, n, 0)
+        found = embedder(distances, n_components=count, rng=rng, execution=execution, **params)
+    return Consensus(
+        embedding=found.embedding,
+        method=found.method,
+        eigenvalues=found.eigenvalues,
+        residuals=found.residuals,
+        weights=shares,
+        names=tuple(called),
+        weighting=weights,
+    )
+
+
+def _for_distances(method: Any, name: str, params: dict[str, Any]) -> dict[str, Any]:
+    """What tells the method that its input is distances, lest it take them for features."""
+    given = method_settings.settings(method, params)
+    metric = method_settings.input_metric(given)
+    if metric == "precomputed":
+        return {}
+    is_told = isinstance(method, str) or "metric" in given
+    is_estimator = hasattr(method, "get_params")
+    if name in FEATURES_ONLY or metric == "affinity" or (is_estimator and not is_told):
+        raise ValueError(f"{name} needs features, and a consensus has only distances")
+    prefix = f"{method.steps[0][0]}__" if hasattr(method, "named_steps") else ""
+    return {f"{prefix}metric": "precomputed"} if is_told else {}
+
+
+def _r_nx(original: Space, parts: tuple[Space, ...], execution: Execution) -> list[Array]:
+    """Each embedding's R_NX by row and k."""
+    place, n = original.place, original.n
+    k = blend.fidelity_sizes(n)
+    job = PenaltyJob(original, parts, k, place.arange(0, n), one_way=True)
+    rows, line = run(job, execution, "fidelity").rows, formulas.overlap_scores(n, k)["r_nx"]
+    return [line.on(place).each(rows[f"kept/{e}"]) for e in range(len(parts))]
+
+
+def _candidates(space: Space, best: Features, count: int, execution: Execution) -> list[Array]:
+    """The best input refined against the consensus: all the way, part of it, and not at all."""
+    xp = space.place.xp
+    # Its principal axes do not depend on how it was turned or mirrored.
+    start = principal(best, min(count, best.width), execution).embedding * best.scale
+    start = widened(start, count)
+    end = refined(space, start, execution)
+    start = start * (xp.linalg.vector_norm(end) / xp.linalg.vector_norm(start))
+    return [start + share * (end - start) for share in KEPT_SHARES]

@@ -1,0 +1,189 @@
+"""Embed random subsets of the rows, to see which components come back."""
+
+from __future__ import annotations
+
+import itertools
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, is_sparse, on_input_device
+from drstable_xp.embeddings.methods import Embedder, resolve
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.planning import Plan
+from drstable_xp.execution.running import run
+from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.kernels.distances import pairwise_distances
+from drstable_xp.quality.evaluation import evaluate
+from drstable_xp.spaces.metrics import PORTABLE, Metric
+from drstable_xp.workflows import method_settings
+from drstable_xp.workflows.agreement import Stability, agreement, as_thresholds
+from drstable_xp.workflows.covariates import residuals
+
+
+@on_input_device
+def stability(
+    X: Any,
+    method: Any = "pca",
+    *,
+    n_components: int | None = None,
+    n_subsets: int = 10,
+    size: float = 0.8,
+    threshold: Any = 0.9,
+    procrustes: bool = False,
+    covariates: Any = None,
+    k: Any = None,
+    sample: int | None = None,
+    rng: Any = None,
+    execution: Execution | None = None,
+    **params: Any,
+) -> Stability:
+    """Embed `n_subsets` random subsets, each the share `size` of the rows, and compare them.
+
+    `method`, `n_components` and `params` are those of `embed`. `covariates` are regressed out of
+    X first. Each subset is also scored as by `evaluate` with `k` and `sample`; `k` is 1% to 5% of
+    its rows by default. A subset that fails is named in a warning, and the others are used.
+    """
+    embedder, threshold = resolve(method), as_thresholds(threshold)
+    n_subsets, execution = inputs.whole_number(n_subsets, "n_subsets", 2), as_execution(execution)
+    data = inputs.as_array(X, "X")
+    given = method_settings.settings(method, params)
+    metric = method_settings.input_metric(given)
+    if square := metric in ("precomputed", "affinity"):
+        if covariates is not None:
+            raise ValueError("covariates can be regressed out of features, not of a given matrix")
+        precomputed = metric == "precomputed"
+        data = (
+            pairwise_distances(data, metric="precomputed")
+            if precomputed and data.ndim == 1
+            else data
+        )
+        data = inputs.as_distances(data, "X") if precomputed else inputs.as_symmetric(data, "X")
+    else:
+        data = inputs.as_features(data, "X")
+        data = data if covariates is None else residuals(data, covariates, X)
+    n, place = data.shape[0], Place.of(data)
+    if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) <= 1:
+        raise ValueError(f"size must be a share of the rows, above 0 and at most 1, not {size!r}")
+    if (count := round(float(size) * n)) < 3:
+        raise ValueError(f"size {size} of {n} samples gives subsets of {count}, and they need 3")
+    k = (
+        sorted({max(round(count * percent / 100), 1) for percent in range(1, 6)})
+        if k is None
+        else k
+    )
+    k = inputs.whole_numbers(k, "k", 1, count - 2, f" for subsets of {count} samples")
+    if sample is not None:
+        inputs.whole_number(sample, "sample", 2, count, f" for subsets of {count} samples")
+
+    generator = np.random.default_rng(rng)
+    rows = np.sort([generator.choice(n, count, replace=False) for _ in range(n_subsets)])
+    if 2 * count - n < 3:  # larger subsets cannot miss each other
+        shared = min(np.intersect1d(a, b).size for a, b in itertools.combinations(rows, 2))
+        if shared < 3:
+            raise ValueError(
+                f"two subsets of {count} of the {n} samples share {shared}, and need at least 3 "
+                "to be compared; raise size"
+            )
+    seeds = generator.integers(2**32, size=n_subsets).tolist()
+    options = {**params, "n_components": n_components}
+    scoring = _scoring(metric, given.get("p"))
+    job = SubsetJob(data, square, place.asarray(rows), seeds, embedder, options, scoring, k, sample)
+    outcomes = dict(enumerate(run(job, execution, "stability", "subsets").items))
+    failed = _failures(outcomes)
+    done = {number: x for number, x in outcomes.items() if number not in failed}
+    subsets = {s: (place.asarray(rows[s]), x["embedding"]) for s, x in done.items()}
+    result = replace(agreement(subsets, threshold, procrustes), failed=failed)
+    if not all("continuity" in x for x in done.values()):
+        return result
+    t, c = ([x[name] for x in done.values()] for name in ("trustworthiness", "continuity"))
+    stack = place.xp.stack
+    return replace(result, k=place.asarray(k), trustworthiness=stack(t), continuity=stack(c))
+
+
+def _scoring(metric: Any, p: Any) -> dict[str, Any] | None:
+    """The arguments of `evaluate` for X; None for similarities or a metric that we lack."""
+    scoring = {"metric": metric, "p": p if isinstance(p, numbers.Real) else 2.0}
+    try:
+        Metric.parse(metric, scoring["p"])
+    except (TypeError, ValueError):
+        return None
+    return None if metric == "affinity" else scoring
+
+
+def _failures(outcomes: dict[int, Any]) -> dict[int, str]:
+    errors = {number: x for number, x in outcomes.items() if isinstance(x, Exception)}
+    failed = {number: f"{type(error).__name__}: {error}" for number, error in errors.items()}
+    if len(outcomes) - len(errors) < 2:
+        number, error = next(iter(errors.items()))
+        error.add_note(f"in subset {number}; {len(errors)} of {len(outcomes)} subsets failed")
+        raise error
+    if failed:
+        inputs.warn(
+            "; ".join(f"subset {s} failed and is left out ({why})" for s, why in failed.items())
+        )
+    return failed
+
+
+@dataclass(frozen=True)
+class SubsetJob:
+    """Its rows are the subsets. Each gives an item: a dictionary of arrays, or its error."""
+
+    data: Array
+    square: bool
+    rows: Array
+    seeds: list[int]
+    embedder: Embedder
+    options: dict[str, Any]
+    scoring: dict[str, Any] | None
+    k: tuple[int, ...]
+    sample: int | None
+    rows_per_task = 1
+
+    @property
+    def needs_host(self) -> bool:
+        """Only our own methods are known to take a worker's GPU arrays."""
+        on_host = (
+            self.scoring is not None and Metric.parse(self.scoring["metric"]).name not in PORTABLE
+        )
+        return on_host or not self.embedder.is_ours
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self.data)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.seeds)
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+        execution = resources.as_execution()
+
+        def work(block: slice) -> Tally:
+            return Tally(items=[self._outcome(block.start, execution)])
+
+        return Plan(1, (), 1), work
+
+    def _outcome(self, number: int, execution: Execution) -> dict[str, Array] | Exception:
+        place, seed = self.place, self.seeds[number]
+        rows = self.rows[number, :]
+        X = self.data[rows] if is_sparse(self.data) else place.xp.take(self.data, rows, axis=0)
+        if self.square:
+            X = X[:, rows] if is_sparse(X) else place.xp.take(X, rows, axis=1)
+        try:
+            points = self.embedder(X, rng=seed, execution=execution, **self.options).embedding
+        except Exception as error:  # the method is the caller's, and may raise anything
+            return error.with_traceback(None)
+        if self.scoring is None:
+            return {"embedding": points}
+        settings = {"k": self.k, **self.scoring}
+        scores = evaluate(X, points, **settings, sample=self.sample, rng=seed, execution=execution)
+        return {
+            "embedding": points,
+            "trustworthiness": scores.trustworthiness,
+            "continuity": scores.continuity,
+        }

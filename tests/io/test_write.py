@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from drstable_xp.io import read_table, writing
+from tests.io.saving import write_array
+
+IDS = ("=1+1", "+a", "-3", "@b", "'=c", "'d", "007", "NA", 'e,"f"', "# g", "h\ni")
+VALUES = np.random.default_rng(0).standard_normal((len(IDS), 2)).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz", "out.npy"])
+@pytest.mark.parametrize("ids", [IDS, None])
+@pytest.mark.parametrize("width", [1, 2])
+def test_output_reads_back(tmp_path, name, ids, width):
+    write_array(tmp_path / name, VALUES[:, :width], ids=ids, inputs=[])
+    table = read_table(tmp_path / name)
+    assert_array_equal(table.values, VALUES[:, :width])
+    assert table.ids == (None if name == "out.npy" else ids)
+
+
+def test_names_never_become_formulas(tmp_path):
+    write_array(tmp_path / "out.csv", [[-1.5]], ids=["=A1"], columns=["@x"], inputs=[])
+    assert (tmp_path / "out.csv").read_text() == "id,'@x\n'=A1,-1.5\n"
+
+
+def test_never_over_an_input(tmp_path):
+    (tmp_path / "in.csv").write_text("kept")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "in.csv")
+    with pytest.raises(ValueError, match="is an input"):
+        write_array(tmp_path / "link.csv", VALUES, inputs=[tmp_path / "in.csv"])
+    assert (tmp_path / "in.csv").read_text() == "kept"
+
+
+def test_a_failure_leaves_the_old_file(tmp_path):
+    (tmp_path / "out.html").write_text("old")
+    with pytest.raises(KeyboardInterrupt), writing(tmp_path / "out.html", inputs=[]) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,90 @@
+"""On a GPU each array call is a launch and each host read a wait: neither may grow with the rows,
+the features or the number of k.
+"""
+
+import collections
+import functools
+
+import numpy as np
+import pytest
+
+import drstable_xp as dx
+from drstable_xp.backend import Place
+from drstable_xp.execution.settings import Resources
+from drstable_xp.quality.penalties import PenaltyJob
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
+from tests import data
+
+strict = pytest.importorskip("array_api_strict")
+SYNCS = {"__bool__", "__int__", "__float__", "__index__", "__dlpack__", "nonzero", "mask"}
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Counts every function and array method of array-api-strict, which poses as a GPU."""
+    counts = collections.Counter()
+    array = type(strict.asarray(0))
+
+    def counted(name, function):
+        @functools.wraps(function)
+        def wrapper(*args, **kwargs):
+            masked = name.endswith("etitem__") and getattr(args[1], "dtype", None) == strict.bool
+            counts["mask" if masked else name] += 1
+            return function(*args, **kwargs)
+
+        return wrapper
+
+    for owner in (strict, array):
+        for name, function in list(vars(owner).items()):
+            if type(function) is type(counted) and name not in ("__new__", "__repr__"):
+                monkeypatch.setattr(owner, name, counted(name, function))
+    monkeypatch.setattr(Place, "is_gpu", True)
+    return counts
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "duplicates", "binary"])
+def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind):
+    tables = data.awkward(kind, 600, 8), data.pair(600)[1]
+    high, low = (make_space(strict.asarray(x), Metric("euclidean"), "X") for x in tables)
+    plan, work = PenaltyJob(high, (low,), (10,), strict.arange(600)).bind(
+        Resources(2**32, 1, "off")
+    )
+    assert plan.rows == 600
+    totals, syncs = [], []
+    for rows in (30, 600):
+        calls.clear()
+        work(slice(0, rows))
+        totals.append(calls.total())
+        syncs.append(sum(calls[name] for name in SYNCS))
+    # With 20 times the rows, a bisection may take a step more, and some row may be in doubt.
+    assert np.divide(*totals) > 0.9
+    assert max(syncs) <= 32
+
+
+SIZES = {"few": (8, [100]), "wide": (784, [100]), "many k": (8, range(1, 101))}
+
+
+def test_calls_of_the_array_path_do_not_grow_with_features_or_k(calls):
+    totals = {}
+    for name, (width, k) in SIZES.items():
+        X, Y = map(strict.asarray, data.pair(300, width))
+        calls.clear()
+        dx.evaluate(X, Y, k=k, execution=dx.Execution(memory_limit=2**32))
+        totals[name] = calls.total()
+    assert max(totals.values()) <= 1.05 * totals["few"]
+
+
+@pytest.mark.filterwarnings("ignore:.*tied distances")
+@pytest.mark.parametrize("kind", ["gaussian", "one decimal"])
+@pytest.mark.parametrize("job", ["euclidean", "manhattan", "fidelity"])
+def test_launches_by_default_do_not_grow_with_features_or_k(cupy, gpu_counts, job, kind):
+    """Ties and direct metrics need reference distances, which the array path adds term by term."""
+    totals = {}
+    for name, (width, k) in [("first use", SIZES["few"]), *SIZES.items()]:
+        X, Y = map(cupy.asarray, (data.awkward(kind, 150, width), data.pair(150)[1]))
+        gpu_counts.clear()
+        dx.distance_fidelity(X, Y) if job == "fidelity" else dx.evaluate(X, Y, k=k, metric=job)
+        totals[name] = gpu_counts.launches
+    del totals["first use"]
+    assert max(totals.values()) <= 1.2 * totals["few"]

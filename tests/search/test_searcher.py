@@ -1,0 +1,70 @@
+"""The two hot steps against brute force, for every tile width and kind of input."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drstable_xp.search import counting
+from drstable_xp.search.filters import ProductFilter
+from drstable_xp.search.searcher import Searcher
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
+from tests import data, oracle
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*looks like a distance matrix"),
+    pytest.mark.current_device,
+]
+
+
+@pytest.fixture(params=["sorted", "binned"], autouse=True)
+def every_route(request, monkeypatch):
+    """Small inputs take the routes of large ones, and doubt never switches the filter off."""
+    monkeypatch.setattr(counting, "SAMPLES_PER_TARGET", 0 if request.param == "binned" else 10**9)
+    if request.param == "binned":  # as on a GPU
+        counter = counting.RankCounter
+        monkeypatch.setattr(counter, "_count_coarsely", counter._count_finely)
+    monkeypatch.setattr(ProductFilter, "mostly_in_doubt", lambda self: False)
+
+
+def check(xp, X, metric, resident, columns, k, seed):
+    n = len(X)
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(n)[: rng.integers(1, n + 1)]
+    targets = (rows[:, None] + rng.integers(1, n, (len(rows), rng.integers(1, n)))) % n
+    D = oracle.distances(X, root=metric != "sqeuclidean")
+    space = make_space(xp(D if metric == "precomputed" else X), Metric(metric), "X")
+
+    found = Searcher(space, resident, columns).search(xp(rows), k, xp(targets))
+
+    ranks = oracle.ranks(D)[rows]
+    nearest = np.argsort(ranks, axis=1)[:, 1 : k + 1]
+    np.testing.assert_array_equal(xp.back(found.nearest), nearest)
+    near = np.take_along_axis(D[rows], nearest, 1)
+    np.testing.assert_array_equal(xp.back(found.tied), near[:, 1:] == near[:, :-1])
+    np.testing.assert_array_equal(xp.back(found.ranks), np.take_along_axis(ranks, targets, 1))
+
+
+@given(st.data(), st.integers(3, 40), st.booleans(), st.integers(0, 999))
+def test_search_equals_brute_force(xp, draws, n, resident, seed):
+    metric = draws.draw(st.sampled_from(["euclidean", "sqeuclidean", "precomputed"]))
+    columns, k = draws.draw(st.integers(1, n)), draws.draw(st.integers(1, n - 1))
+    check(xp, draws.draw(data.tables(n)), metric, resident, columns, k, seed)
+
+
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
+    check(xp, data.awkward(kind, 420, 6), "euclidean", True, 300, 7, 1)
+
+
+@pytest.mark.parametrize("width", [1, 3, 200])
+@pytest.mark.parametrize("kind", data.KINDS)
+def test_keys_lie_within_their_margin(xp, kind, width):
+    space = make_space(xp(data.awkward(kind, 50, width)), Metric("euclidean"), "X")
+    filter = ProductFilter(space, True)
+    query, columns = filter.query(xp(np.arange(50))), slice(0, 50)
+    keys, squares = filter.keys(query, columns), space.tile(query.rows, columns) ** 2
+    bound = xp.back(filter.rounding.error(query.norms, filter.largest_norm, squares))
+    error = xp.back(keys - squares) - np.arange(50) * filter.index_step
+    assert (np.abs(error) <= bound).all()

@@ -1,11 +1,13 @@
 """The `xp` fixture: one test runs on every array library that is present."""
 
 import os
+import shlex
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
+from typer.testing import CliRunner
 
 from drstable_xp.backend import Place, gpu_problem, to_host
 from tests import cupy_on_cpu
@@ -138,3 +140,12 @@ def xp(request):
         torch.set_num_threads(1)
         return Library("torch", torch.asarray)
     return gpu_library(request)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command line in a scratch folder."""
+    from drstable_xp.cli.app import app
+
+    monkeypatch.chdir(tmp_path)
+    return lambda line: CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

@@ -1,6 +1,8 @@
 """The package's shape: its layers, its imports and its public names."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,18 +11,27 @@ import drstable_xp as dx
 
 ROOT = Path(dx.__file__).parent
 LAYERS = [
-    {"backend"},
-    {"inputs", "results", "notices", "probe"},
-    {"kernels"},
+    {"backend", "errors", "notices", "threads"},
+    {"inputs", "matching", "probe", "results"},
+    {"spaces"},
+    {"linalg"},
+    {"search"},
+    {"accelerators"},
     {"execution"},
+    {"kernels"},
     {"quality", "embeddings"},
     {"workflows", "drstable"},
     {"__init__"},
-    {"io", "plot", "estimators", "bench"},
+    {"estimators"},
+    {"io", "plot", "bench"},
     {"report"},
     {"cli"},
     {"__main__"},
 ]
+MODULES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
 
@@ -39,6 +50,40 @@ def test_each_layer_imports_only_from_below():
             other = rest.partition(".")[0]
             if package == "drstable_xp" and other != own:
                 assert LEVEL.get(other, LEVEL["__init__"]) < LEVEL[own], f"{path} imports {rest}"
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports inside functions count too, so none can hide a call upwards."""
+
+    def module(name):
+        return name if name in MODULES or not name else module(name.rpartition(".")[0])
+
+    graph = {name: set(map(module, imported(path))) - {""} for name, path in MODULES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_no_layer_reaches_another_through_a_hook():
+    """A higher layer's private method, or a module named in text, would dodge the imports."""
+    trees = {name: ast.parse(path.read_text(encoding="utf-8")) for name, path in MODULES.items()}
+    levels = {name: LEVEL[[*name.split("."), "__init__"][1]] for name in trees}
+    lowest = {}
+    for name, tree in trees.items():
+        for node in ast.walk(tree):
+            stored = isinstance(getattr(node, "ctx", None), ast.Store)
+            if stored or isinstance(node, ast.FunctionDef):
+                own = getattr(node, "name", getattr(node, "attr", getattr(node, "id", None)))
+                lowest[own] = min(lowest.get(own, levels[name]), levels[name])
+    for name, tree in trees.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+                assert lowest.get(node.attr, 0) <= levels[name], f"{name} uses {node.attr}"
+            if isinstance(node, ast.Constant) and "." in str(node.value) and node.value in levels:
+                assert levels[node.value] <= levels[name], f"{name} names {node.value}"
+
+
+def test_each_folder_of_the_source_has_one_of_tests():
+    folders = {path.parent.name for path in ROOT.glob("*/__init__.py")}
+    assert folders <= {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")}
 
 
 def test_import_is_light_and_needs_no_gpu():

@@ -14,6 +14,7 @@ import numpy as np
 from drstable_xp.backend import Array, namespace, unsort
 from drstable_xp.search.filters import ProductFilter
 from drstable_xp.search.ordering import along_rows
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Found, Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
@@ -42,17 +43,16 @@ class Twin(Searcher):
     filter: ProductFilter
     must_be_resident = True
 
-    def __init__(self, space: Space, resident: bool, columns: int) -> None:
+    def __init__(
+        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+    ) -> None:
         assert isinstance(space, Features)
         self.space, self.place = space, space.place
-        self.filter = ProductFilter(space, resident=False)
+        self.filter = ProductFilter(space)
+        self.schedule = (schedule or Schedule.plain(space.place, space.n)).shuffled()
         self.points = self.place.full((space.n, space.width), 0.0)
         for rows in space.chunks():
             self.points[rows, :] = space.points(rows)
-
-    def shuffled(self) -> Array:
-        """An order to visit samples in. Sorted data would otherwise keep improving on the best."""
-        return self.place.asarray(np.random.default_rng(0).permutation(self.space.n))
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
         """The permutation that puts each row's samples in rank order, and their distances."""

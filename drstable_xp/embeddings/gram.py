@@ -148,7 +148,7 @@ def quick_tiles(space: Space) -> Callable[[slice, slice], Array]:
             return space.reported(space.tile(place.arange(rows.start, rows.stop), columns))
 
         return direct
-    product = ProductFilter(space, resident=False)
+    product = ProductFilter(space)
 
     def tile(rows: slice, columns: slice) -> Array:
         right = product.lift(place.arange(columns.start, columns.stop), tagged=False)

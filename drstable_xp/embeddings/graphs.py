@@ -81,7 +81,7 @@ def _search(
     groups = None if groups is None else place.asarray(groups.astype(np.int64))
     found = neighbours(space, place.asarray(rows), k, execution, groups)
     own = np.broadcast_to(rows[:, None], (rows.size, k))
-    return own, to_host(found["samples"]), to_host(found["distances"])
+    return own, to_host(found.samples), to_host(found.distances)
 
 
 def _within(space: Space, radius: float, execution: Execution) -> Graph:

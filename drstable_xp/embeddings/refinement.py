@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, spans, to_host
-from drstable_xp.execution.neighbours import neighbours
+from drstable_xp.execution.neighbours import Nearby, neighbours
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
@@ -33,7 +33,8 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
     xp, k, resources = place.xp, min(NEIGHBOURS, n - 1), Resources.of(execution, place)
     resources.demand(100 * n * k, f"refining {n} samples", ', or try method="classical_mds"')
     found = neighbours(space, place.arange(0, n), k, execution)
-    affinities = _affinities(to_host(found.pop("samples")), found.pop("distances"))
+    affinities = _affinities(to_host(found.samples), found.distances)
+    del found
     blocks = list(spans(n, 2 * place.chunk // BATCH))
     edges = [_Edges(affinities[rows], rows, place) for rows in blocks]
     del affinities
@@ -109,7 +110,7 @@ class _Edges:
 
 
 def _force(
-    points: Array, batch: Array, closest: dict[str, Array], edges: list[_Edges], threads: int
+    points: Array, batch: Array, closest: Nearby, edges: list[_Edges], threads: int
 ) -> Array:
     """N/4 times the objective's downhill gradient."""
     xp, n = namespace(points), points.shape[0]
@@ -121,13 +122,13 @@ def _force(
     def part(block: _Edges) -> tuple[Array, Array, Array]:
         # The batch is taken to be no nearer than the last of the closest, who make up the rest.
         rows, weight = block.rows, n / batch.shape[0]
-        reach = 1 + closest["distances"][rows, -1:]
+        reach = 1 + closest.distances[rows, -1:]
         far = 1 / xp.maximum(left[rows, :] @ right.T, reach)
         total = weight * xp.sum(far) - xp.sum(1 / reach)  # less each point's own term
         far *= far
         sums = far @ right
         push = weight * (points[rows, :] * sums[:, -2:-1] - sums[:, :-2])
-        gaps = [x[rows][:, None] - x[closest["samples"][rows, :]] for x in coordinates]
+        gaps = [x[rows][:, None] - x[closest.samples[rows, :]] for x in coordinates]
         near = 1 / xp.minimum(sum((gap * gap for gap in gaps), 1.0), reach)
         strength = near * near - 1 / reach**2
         push += xp.stack([xp.sum(gap * strength, axis=1) for gap in gaps], axis=1)

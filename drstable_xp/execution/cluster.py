@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from distributed import KilledWorker, as_completed, get_client, get_worker
 from drstable_xp import backend
 from drstable_xp.backend import spans
 from drstable_xp.execution import allocator
-from drstable_xp.execution.jobs import Job, Tally, combine
+from drstable_xp.execution.jobs import Collector, Job, T, Tally, combine
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.execution.transfer import downloaded, moved, needs_host
@@ -34,36 +34,30 @@ THREADS_TO_COME = 64  # assumed of a cluster that has no worker yet
 
 @dataclass(frozen=True)
 class _Parcel:
-    job: Job
+    job: Job[Tally]
     execution: Execution
     came_from_gpu: bool
 
 
-def run_on_cluster(job: Job, execution: Execution, advance: Callable[[int], Any]) -> Tally:
+def run_on_cluster(job: Job[T], execution: Execution, advance: Callable[[int], Any]) -> T:
     client, place, name = execution.client, job.place, f"drstable_xp-{uuid.uuid4().hex}"
     tasks = TASKS_PER_THREAD * max(sum(client.nthreads().values()) or THREADS_TO_COME, 2)
     rows = min(-(-job.n_rows // tasks), getattr(job, "rows_per_task", MOST_ROWS))
     blocks = list(spans(job.n_rows, rows))
     parcel = _Parcel(moved(job, downloaded), replace(execution, client=None), place.is_cupy)
     waiting: dict[Any, int] = {}
-    ordered = [Tally()] * len(blocks)
-
-    def arriving() -> Iterator[Tally]:
-        """Sums are added as they come. What belongs to rows is put by, to be joined in order."""
-        for future in as_completed(list(waiting), loop=client.loop):
-            tally, at = future.result(), waiting.pop(future)
-            future.release()
-            ordered[at] = replace(tally, sums={})
-            advance(blocks[at].stop - blocks[at].start)
-            yield Tally(sums=tally.sums)
-
+    collector: Collector[T] = Collector()
     try:
         client.publish_dataset(parcel, name=name)
         futures = client.map(
             _task, blocks, key=[(name, at) for at in range(len(blocks))], name=name
         )
         waiting.update(zip(futures, range(len(blocks)), strict=True))
-        total = combine(arriving())
+        for future in as_completed(list(waiting), loop=client.loop):
+            tally, at = future.result(), waiting.pop(future)
+            future.release()
+            collector.add(at, tally)
+            advance(blocks[at].stop - blocks[at].start)
     except KilledWorker as error:
         raise RuntimeError(
             "workers died again and again on one block; give them more memory"
@@ -76,7 +70,7 @@ def run_on_cluster(job: Job, execution: Execution, advance: Callable[[int], Any]
                 client.cancel(list(waiting))
                 client.unpublish_dataset(name)  # first, so that no worker can fetch it again
                 client.run(_release, name, on_error="ignore")
-    total = combine([total, *ordered])
+    total = collector.result()
     return total if place.is_numpy else moved(total, place.asarray)
 
 

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, Generic, Protocol, TypeVar
 
-from drstable_xp.backend import Array, Place, namespace
+from drstable_xp.backend import Place, namespace
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.settings import Resources
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tally:
-    """`rows` has an entry for each row. `sums` are integers, so their order cannot matter.
+    """What a block of rows comes to. Each job has a subclass that names the parts.
 
-    `items` are for rows whose outcomes do not fit in arrays.
+    A field holds an array or a list with an entry for each row, None, or a dataclass or tuple of
+    those. A field with the metadata `SUMMED` holds integer totals, whose order cannot matter.
     """
 
-    rows: dict[str, Array] = field(default_factory=dict)
-    sums: dict[str, Array] = field(default_factory=dict)
-    items: list[Any] = field(default_factory=list)
     accelerator: str = "off"
 
 
-class Job(Protocol):
+SUMMED = {"summed": True}
+
+T = TypeVar("T", bound=Tally)
+T_co = TypeVar("T_co", bound=Tally, covariant=True)
+
+
+class Job(Protocol[T_co]):
     """Holds data and settings only; `bind` makes whatever is large or tied to a device.
 
     A job is a frozen dataclass, so that a cluster can move its arrays. It may set `rows_per_task`,
@@ -37,21 +41,62 @@ class Job(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]: ...
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], T_co]]: ...
 
 
-def combine(tallies: Iterable[Tally]) -> Tally:
-    """One tally from those of consecutive blocks, reduced as they come."""
-    rows: dict[str, list[Array]] = {}
-    sums: dict[str, Array] = {}
-    items: list[Any] = []
-    accelerator = "off"
-    for tally in tallies:
-        accelerator = accelerator if tally.accelerator == "off" else tally.accelerator
-        items += tally.items
-        for name, part in tally.rows.items():
-            rows.setdefault(name, []).append(part)
-        for name, part in tally.sums.items():
-            sums[name] = sums[name] + part if name in sums else part
-    joined = {name: namespace(rows[name][0]).concat(rows.pop(name)) for name in list(rows)}
-    return Tally(joined, sums, items, accelerator)
+class Collector(Generic[T]):
+    """Takes numbered tallies in any order. Totals are added as they come, to save memory."""
+
+    def __init__(self) -> None:
+        self.totals: dict[int, Any] = {}  # by the field's number, as `_mapped` meets them
+        self.pieces: dict[int, dict[int, Any]] = {}
+        self.shape: Any = None
+        self.accelerator = "off"
+
+    def add(self, block: int, tally: T) -> None:
+        numbers = iter(range(2**31))
+
+        def keep(value: Any, is_total: bool) -> int:
+            number = next(numbers)
+            if is_total:
+                self.totals[number] = self.totals.get(number, 0) + value
+            else:
+                self.pieces.setdefault(number, {})[block] = value
+            return number
+
+        self.shape = _mapped(tally, keep)
+        if tally.accelerator != "off":
+            self.accelerator = tally.accelerator
+
+    def result(self) -> T:
+        def whole(number: int, is_total: bool) -> Any:
+            if is_total:
+                return self.totals.pop(number)
+            pieces = [piece for _, piece in sorted(self.pieces.pop(number).items())]
+            if isinstance(pieces[0], list):
+                return [item for piece in pieces for item in piece]
+            return namespace(pieces[0]).concat(pieces)
+
+        return replace(_mapped(self.shape, whole), accelerator=self.accelerator)
+
+
+def _mapped(value: Any, change: Callable[[Any, bool], Any], is_total: bool = False) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, tuple):
+        return tuple(_mapped(part, change, is_total) for part in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {
+            x.name: _mapped(getattr(value, x.name), change, is_total or "summed" in x.metadata)
+            for x in fields(value)
+        }
+        return replace(value, **parts)
+    return change(value, is_total)
+
+
+def combine(tallies: Iterable[T]) -> T:
+    """One tally from those of consecutive blocks."""
+    collector: Collector[T] = Collector()
+    for block, tally in enumerate(tallies):
+        collector.add(block, tally)
+    return collector.result()

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drstable_xp.backend import Array, Place, spans, to_host
+from drstable_xp.backend import Array, Place, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.search.nearest import Nearest
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
@@ -25,21 +23,28 @@ WIDEST_FOR_PATCHES = 4
 PATCH = 512
 
 
+@dataclass(frozen=True)
+class Nearby(Tally):
+    """Each row's k nearest samples in order, and their reported distances."""
+
+    samples: Array
+    distances: Array
+
+
 def neighbours(
     space: Space, rows: Array, k: int, execution: Execution, groups: Array = None
-) -> dict[str, Array]:
-    """What `NeighbourJob` tallies."""
+) -> Nearby:
     place = space.place
     narrow = type(space) is Features and space.is_euclidean and space.width <= WIDEST_FOR_PATCHES
     if not narrow or groups is not None or place.is_gpu or rows.shape[0] < 8 * max(PATCH, 4 * k):
-        return run(NeighbourJob(space, rows, k, groups), execution, "neighbours").rows
+        return run(NeighbourJob(space, rows, k, groups), execution, "neighbours")
     from scipy.spatial import KDTree
 
     assert isinstance(space, Features)
     order = KDTree(to_host(space.points(rows)), leafsize=PATCH // 4).indices.astype(np.int64)
     job = NeighbourJob(space, place.xp.take(rows, place.asarray(order)), k, in_patches=True)
-    found, back = run(job, execution, "neighbours").rows, place.asarray(np.argsort(order))
-    return {name: place.xp.take(x, back, axis=0) for name, x in found.items()}
+    found, back = run(job, execution, "neighbours"), place.asarray(np.argsort(order))
+    return Nearby(*(place.xp.take(x, back, axis=0) for x in (found.samples, found.distances)))
 
 
 def _search_patch(space: Features, points: Array, rows: Array, k: int, columns: int) -> Array:
@@ -62,7 +67,7 @@ def _search_patch(space: Features, points: Array, rows: Array, k: int, columns: 
 
 @dataclass(frozen=True)
 class NeighbourJob:
-    """Tallies the `samples` and `distances` of the k nearest to each of `rows`.
+    """Finds the k nearest to each of `rows`.
 
     With `groups`, a number for each sample, only the samples of other groups count.
     `in_patches` says that consecutive rows lie close together in a space of few dimensions.
@@ -82,8 +87,8 @@ class NeighbourJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
-        space, groups, xp = self.space, self.groups, self.place.xp
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Nearby]]:
+        space, groups = self.space, self.groups
         if groups is not None:
             resources = replace(resources, accelerator="off")
         reserved = 8 * space.n * space.width * self.in_patches
@@ -99,18 +104,10 @@ class NeighbourJob:
                 plan.entries // max(rows, plan.rows),
             )
 
-        def outside(rows: Array) -> Array:
-            query, own = searcher.filter.query(rows), xp.take(groups, rows)[:, None]
-            nearest = Nearest(searcher.filter, query, self.k)
-            for part in spans(space.n, columns):
-                keys = searcher.filter.keys(query, part)
-                nearest.add(part, xp.where(own == groups[part], math.inf, keys))
-            return nearest.samples
-
-        def work(block: slice) -> Tally:
+        def work(block: slice) -> Nearby:
             rows, distances = self.rows[block], None
             if groups is not None:
-                samples = outside(rows)
+                samples = searcher.nearest_outside(rows, self.k, groups)
             elif points is not None and rows.shape[0] > self.k and isinstance(space, Features):
                 samples = _search_patch(space, points, rows, self.k, columns)
             else:
@@ -118,6 +115,6 @@ class NeighbourJob:
                 samples, distances = found.nearest, found.distances
             if distances is None:
                 distances = searcher.filter.space.listed(rows, samples, plan.rows * columns)
-            return Tally({"samples": samples, "distances": space.reported(distances)})
+            return Nearby(samples, space.reported(distances))
 
         return plan, work

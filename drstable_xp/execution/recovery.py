@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Generic
 
 from drstable_xp.backend import spans
 from drstable_xp.errors import MemoryBudgetError
-from drstable_xp.execution.jobs import Tally, combine
+from drstable_xp.execution.jobs import T, combine
 
 
-class Halving:
+class Halving(Generic[T]):
     """Runs any run of rows in blocks of at most `rows`, and halves that after each failure."""
 
-    def __init__(self, work: Callable[[slice], Tally], rows: int) -> None:
+    def __init__(self, work: Callable[[slice], T], rows: int) -> None:
         self.work, self.rows = work, rows
 
-    def __call__(self, block: slice) -> Tally:
+    def __call__(self, block: slice) -> T:
         size = block.stop - block.start
         if size > self.rows:
             return combine(map(self, spans(block.stop, self.rows, block.start)))

@@ -13,7 +13,7 @@ from drstable_xp.accelerators.choice import ACCELERATORS, Task, choose
 from drstable_xp.backend import spans
 from drstable_xp.errors import TwinError
 from drstable_xp.execution.allocator import keep_temporaries
-from drstable_xp.execution.jobs import Job, Tally, combine
+from drstable_xp.execution.jobs import Job, T, combine
 from drstable_xp.execution.recovery import Halving
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
@@ -24,8 +24,8 @@ R = TypeVar("R")
 QUIET_SECONDS = 2.0
 
 
-def run(job: Job, execution: Execution, label: str, unit: str = "rows") -> Tally:
-    def attempt(execution: Execution) -> Tally:
+def run(job: Job[T], execution: Execution, label: str, unit: str = "rows") -> T:
+    def attempt(execution: Execution) -> T:
         with progress_bar(execution, label, job.n_rows, unit) as bar:
             if execution.client is None:
                 return _run_here(job, Resources.of(execution, job.place), bar.update)
@@ -64,7 +64,7 @@ def _guarded(attempt: Callable[[Execution], R], execution: Execution) -> R:
         return attempt(replace(execution, accelerator="off"))
 
 
-def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> Tally:
+def _run_here(job: Job[T], resources: Resources, advance: Callable[[int], Any]) -> T:
     plan, work = job.bind(resources)
     blocks = list(spans(job.n_rows, plan.rows))
     if job.place.is_numpy and resources.memory >= 2**26:
@@ -72,7 +72,7 @@ def _run_here(job: Job, resources: Resources, advance: Callable[[int], Any]) -> 
     own_cores = job.place.is_numpy and len(blocks) > 1
     with closing(in_threads(Halving(work, plan.rows), blocks, plan.threads, own_cores)) as tallies:
 
-        def counted() -> Iterator[Tally]:
+        def counted() -> Iterator[T]:
             for block, tally in zip(blocks, tallies, strict=True):
                 advance(block.stop - block.start)
                 yield tally

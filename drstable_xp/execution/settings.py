@@ -32,12 +32,6 @@ class Execution:
     progress: bool | None = None
     client: Any = None
 
-    def _neighbours(self, space: Any, rows: Any, k: int) -> dict[str, Any]:
-        """For `kernels.nearest_neighbours`, which is in the layer below and cannot import this."""
-        from drstable_xp.execution.neighbours import neighbours
-
-        return neighbours(space, rows, k, self)
-
     def __deepcopy__(self, memo: Any) -> Execution:
         return self  # scikit-learn's clone asks for one, and a client cannot be copied
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, dense_rows, on_input_device, spans
+from drstable_xp.backend import Array, dense_rows, on_input_device
+from drstable_xp.execution.neighbours import neighbours
+from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.results import Result, long_frame
-from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import all_distances
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -68,7 +69,7 @@ def nearest_neighbours(
     metric: MetricLike = "euclidean",
     p: float = 2.0,
     rows: Any = None,
-    execution: Any = None,
+    execution: Execution | None = None,
 ) -> Neighbours:
     """The exact k nearest other samples of each row of X, ties to the lower index.
 
@@ -76,16 +77,8 @@ def nearest_neighbours(
     `execution`, the search is the array-API kernel alone, on one thread.
     """
     space = make_space(X, Metric.parse(metric, p), "X")
-    place = space.place
     k = inputs.whole_number(k, "k", 1, space.n - 1, f" for {space.n} samples")
-    rows = inputs.as_rows(rows, space.n, place)
-    if execution is not None:
-        if not hasattr(execution, "_neighbours"):
-            raise TypeError(f"execution must be a drstable_xp.Execution, not {execution!r}")
-        found = execution._neighbours(space, rows, k)
-        return Neighbours(rows, found["samples"], found["distances"])
-    cost = Searcher.cost(space, k)
-    searcher = Searcher(space, True, cost.best_columns)
-    blocks = spans(rows.shape[0], cost.best_rows)
-    indices = place.xp.concat([searcher.search(rows[block], k).nearest for block in blocks])
-    return Neighbours(rows, indices, space.reported(space.listed(rows, indices, place.chunk)))
+    rows = inputs.as_rows(rows, space.n, space.place)
+    alone = Execution(threads=1, accelerator="off", progress=False)
+    found = neighbours(space, rows, k, as_execution(execution or alone))
+    return Neighbours(rows, found.samples, found.distances)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, on_input_device, to_host
-from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import formulas, rank_counts, sampling
@@ -119,7 +118,7 @@ def coranking(
         k_max=k_max,
         q_local=float(curves["q_nx"][:k_max].mean()),
         q_global=float(beyond.mean()) if beyond.size else 1.0,  # Q_NX(N − 1) is always 1
-        matrix=place.xp.reshape(tally.sums["matrix"], (edges.size, edges.size))[1:, 1:],
+        matrix=place.xp.reshape(tally.matrix, (edges.size, edges.size))[1:, 1:],
         bin_edges=place.asarray(edges),
         interval=_intervals(tally, curves, auc, n, place) if job.moments else None,
         n_samples=n,
@@ -127,28 +126,27 @@ def coranking(
     )
 
 
-def _curves(tally: Tally, n: int, rows: int) -> dict[str, np.ndarray]:
+def _curves(tally: rank_counts.CorankTally, n: int, rows: int) -> dict[str, np.ndarray]:
     """A total penalty nears rows · N², which passes int64 at a few million."""
-    names = ("level", "false count", "false excess", "missing count", "missing excess")
     kind = np.int64 if rows * n * n < 2**62 else object
-    counts = {name: to_host(tally.sums[name]).astype(kind, copy=False) for name in names}
+    counts = tally.counts.mapped(lambda x: to_host(x).astype(kind, copy=False))
     totals = rank_counts.curve_tallies(counts, rows, np.cumsum)
 
     def means(k: np.ndarray) -> dict[str, np.ndarray]:
-        lines = rank_counts.curve_formulas(n, k)
-        return {name: line.mean(totals[key][k], rows) for name, (line, key) in lines.items()}
+        curves = rank_counts.curve_formulas(n, k)
+        return {name: formula.mean(totals[key][k], rows) for name, (formula, key) in curves.items()}
 
     return rank_counts.over_every_k(n, means)
 
 
 def _intervals(
-    tally: Tally, curves: dict[str, np.ndarray], auc: float, n: int, place: Place
+    tally: rank_counts.CorankTally, curves: dict[str, np.ndarray], auc: float, n: int, place: Place
 ) -> CurveInterval:
-    aucs = to_host(tally.rows["auc"]) / 2**52
+    aucs = to_host(tally.auc) / 2**52
     rows, k = aucs.size, np.arange(1, n - 1)
     moments = {
-        name: [to_host(tally.sums[f"{name} {part}"]) for part in ("sum", "high", "low")]
-        for name in rank_counts.MOMENTS
+        name: [to_host(x) for x in (own.total, own.high, own.low)]
+        for name, own in zip(rank_counts.MOMENTS, tally.moments, strict=True)
     }
 
     def variance(name: str, k: np.ndarray) -> np.ndarray:

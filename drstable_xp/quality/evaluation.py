@@ -14,7 +14,7 @@ from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
-from drstable_xp.quality.penalties import PenaltyJob, tied_share
+from drstable_xp.quality.penalties import EmbeddingPenalties, PenaltyJob, tied_share
 from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -77,16 +77,15 @@ def evaluate_spaces(
     codes = None if labels is None else place.asarray(labels.codes)
     job = PenaltyJob(original, tuple(embeddings.values()), k, rows, codes)
     tally = run(job, as_execution(execution), "evaluate")
-    ties = {name: tally.rows[f"tied/{e}"] for e, name in enumerate(embeddings)}
-    shares = tied_share({"original": tally.rows["tied"], **ties}, k)
+    ties = {name: own.tied for name, own in zip(embeddings, tally.embeddings, strict=True)}
+    shares = tied_share({"original": tally.tied, **ties}, k)
     sizes, results = place.asarray(k), []
-    for e, share in enumerate(shares):
-        own = {name[: -len(f"/{e}")]: x for name, x in tally.rows.items() if name.endswith(f"/{e}")}
-        lines = _lines(own, n, k, convention, place)
-        each = {name: line.on(place).each(x) for name, (line, x) in lines.items()}
+    for own, share in zip(tally.embeddings, shares, strict=True):
+        measures = _measures_of(own, n, k, convention, place)
+        each = {name: formula.on(place).each(x) for name, (formula, x) in measures.items()}
         means = {
-            name: line.mean(formulas.exact_total(x), job.n_rows)
-            for name, (line, x) in lines.items()
+            name: formula.mean(formulas.exact_total(x), job.n_rows)
+            for name, (formula, x) in measures.items()
         }
         pointwise = Pointwise(k=sizes, rows=rows, **each)
         result = Evaluation(
@@ -105,22 +104,22 @@ def evaluate_spaces(
     return results
 
 
-def _lines(
-    tallies: dict[str, Array], n: int, k: tuple[int, ...], convention: str, place: Place
+def _measures_of(
+    tallies: EmbeddingPenalties, n: int, k: tuple[int, ...], convention: str, place: Place
 ) -> dict[str, tuple[formulas.Formula, Array]]:
     """Each measure's formula, and the tally that it applies to."""
-    kept, rank_score, mrre = tallies["kept"], formulas.rank_score(n, k), formulas.mrre(n, k)
+    kept, rank_score, mrre = tallies.kept, formulas.rank_score(n, k), formulas.mrre(n, k)
     extra = place.asarray(k) - kept if convention == "drstable" else 0
-    lines = {
-        "trustworthiness": (rank_score, tallies["false"] + extra),
-        "continuity": (rank_score, tallies["missing"] + extra),
-        **{name: (line, kept) for name, line in formulas.overlap_scores(n, k).items()},
-        "mrre_false": (mrre, tallies["false error"]),
-        "mrre_missing": (mrre, tallies["missing error"]),
+    measures = {
+        "trustworthiness": (rank_score, tallies.false + extra),
+        "continuity": (rank_score, tallies.missing + extra),
+        **{name: (formula, kept) for name, formula in formulas.overlap_scores(n, k).items()},
+        "mrre_false": (mrre, tallies.false_error),
+        "mrre_missing": (mrre, tallies.missing_error),
     }
-    if "hits" in tallies:
-        lines["neighbourhood_hit"] = (formulas.share(k), tallies["hits"])
-    return lines
+    if tallies.hits is not None:
+        measures["neighbourhood_hit"] = (formulas.share(k), tallies.hits)
+    return measures
 
 
 def intervals(

@@ -108,7 +108,7 @@ def distance_fidelity(
     job = PairSumJob((high, low), extents, rows, sample is None, exact)
     tally = run(job, reduced(execution, 32 * pairs * exact), "distances")
 
-    sums, ratio = to_host(tally.rows["sums"]), extents[1].mean / extents[0].mean
+    sums, ratio = to_host(tally.sums), extents[1].mean / extents[0].mean
     count = job.n_rows
     values = _measures(sums.sum(axis=0), pairs if sample is None else count * (n - 1), ratio)
     ends = np.stack([values, values])
@@ -117,7 +117,7 @@ def distance_fidelity(
         variance = without.var(axis=1, ddof=1) * (count - 1) ** 2
         ends = np.clip(sampling.interval(values, variance, count, n), [0, 0, -1], [np.inf, 1, 1])
     if exact:
-        spearman = _spearman(tally.rows.pop("d"), tally.rows.pop("e"), resources.threads)
+        spearman = _spearman(tally.distances[0], tally.distances[1], resources.threads)
         spearman_ends = spearman, spearman
     else:
         spearman, spearman_ends = _sampled_spearman(high, low, generator, resources, execution)
@@ -129,7 +129,7 @@ def distance_fidelity(
         pearson=float(values[2]),
         spearman=spearman,
         spearman_exact=exact,
-        shepard_counts=place.xp.reshape(tally.sums["shepard"][:-1], (BINS, BINS)),
+        shepard_counts=place.xp.reshape(tally.shepard[:-1], (BINS, BINS)),
         original_edges=edges[0],
         embedding_edges=edges[1],
         interval=None if exact else FidelityInterval(**bounds),
@@ -139,7 +139,7 @@ def distance_fidelity(
 
 
 def _measures(sums: np.ndarray, count: int, ratio: float) -> np.ndarray:
-    """Both stresses and Pearson's correlation, from the sums that `PairSumJob` describes."""
+    """Both stresses and Pearson's correlation, from the sums that `PairSums` describes."""
     x, y, xx, yy, gaps = sums
     xy = (xx + yy - gaps) / 2
     dd, ee = xx + 2 * x + count, yy + 2 * y + count

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from drstable_xp.backend import Array, Place, bincount, spans
-from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.jobs import SUMMED, Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
 from drstable_xp.spaces.base import Space
@@ -40,13 +40,21 @@ class Extent:
 
 
 @dataclass(frozen=True)
-class PairSumJob:
+class PairSums(Tally):
     """For each row, `sums` of x, y, x², y² and (x − y)² over its pairs; and `shepard` counts.
 
     x and y are the distances in the two spaces over their rough means, less 1, which keeps the
-    sums from cancelling. With `every_row`, a row takes only the pairs with later rows. With
-    `keep`, the distances are also listed, as `d` and `e`.
+    sums from cancelling. `distances` lists the pairs' own, in each space, if they were kept.
     """
+
+    sums: Array
+    shepard: Array = field(metadata=SUMMED)
+    distances: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True)
+class PairSumJob:
+    """With `every_row`, a row takes only the pairs with later rows."""
 
     spaces: tuple[Space, Space]
     extents: tuple[Extent, Extent]
@@ -62,13 +70,13 @@ class PairSumJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], PairSums]]:
         place, n = self.place, self.spaces[0].n
         xp = place.xp
         plan, spaces = plan_tiles(self.spaces, self.n_rows, resources, 32 * n * self.keep)
         (width,) = plan.columns
 
-        def work(block: slice) -> Tally:
+        def work(block: slice) -> PairSums:
             rows = self.rows[block]
             sums, shepard = place.full((rows.shape[0], 5), 0.0), place.full(BINS**2 + 1, 0)
             kept = []
@@ -81,11 +89,10 @@ class PairSumJob:
                 terms = (x, y, x * x, y * y, (x - y) ** 2)
                 sums += xp.stack([xp.sum(term, axis=1) for term in terms], axis=1)
                 shepard += bincount(xp.reshape(cells, (-1,)), BINS**2 + 1)
-            each = {"sums": sums}
-            if self.keep:
-                d, e, paired = (xp.concat(parts, axis=1) for parts in zip(*kept, strict=True))
-                each |= {"d": d[paired], "e": e[paired]}
-            return Tally(each, {"shepard": shepard})
+            if not self.keep:
+                return PairSums(sums, shepard)
+            d, e, paired = (xp.concat(parts, axis=1) for parts in zip(*kept, strict=True))
+            return PairSums(sums, shepard, (d[paired], e[paired]))
 
         return plan, work
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,16 +21,36 @@ MANY_TIES = 0.05
 
 
 @dataclass(frozen=True)
-class PenaltyJob:
-    """Tallies, of shape (rows, k), for each embedding e:
+class EmbeddingPenalties:
+    """One embedding's integers, each of shape (rows, k).
 
-    false/e: the sum of ρ − k over false neighbours, the penalty of trustworthiness;
-    missing/e: the same for continuity, unless `one_way`;
-    false error/e and missing error/e: the sums of relative rank errors, for MRRE;
-    hits/e: the number of embedded neighbours with the row's own label, given `labels`;
-    kept/e: the number of neighbours in both spaces;
-    tied/e and tied: whether the k-th and the next neighbour are equally far.
+    tied: whether its k-th and its next neighbour are equally far.
+    kept: the number of neighbours in both spaces.
+    false, missing: the sums of rank − k that trustworthiness and continuity take off.
+    false_error, missing_error: the sums of relative rank errors, for MRRE.
+    hits: the number of embedded neighbours with the row's own label.
     """
+
+    tied: Array
+    kept: Array
+    false: Array
+    missing: Array = None
+    false_error: Array = None
+    missing_error: Array = None
+    hits: Array = None
+
+
+@dataclass(frozen=True)
+class Penalties(Tally):
+    """`tied` is for the original."""
+
+    tied: Array
+    embeddings: tuple[EmbeddingPenalties, ...]
+
+
+@dataclass(frozen=True)
+class PenaltyJob:
+    """With `one_way`, only the embeddings' neighbours are ranked, which trustworthiness needs."""
 
     original: Space
     embeddings: tuple[Space, ...]
@@ -47,7 +67,7 @@ class PenaltyJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Penalties]]:
         place = self.place
         xp = place.xp
         top, count = max(self.k), len(self.embeddings)
@@ -67,25 +87,26 @@ class PenaltyJob:
             own = place.arange(1, top + 1)
             return at_each_k(xp.abs(ranks - own) * relative_error_unit(self.original.n) // own)
 
-        def work(block: slice) -> Tally:
+        def work(block: slice) -> Penalties:
             # The original is the costly side: one pass over it serves every embedding.
             rows = self.rows[block]
             shown = [embedding.search(rows, top + 1) for embedding in embeddings]
             targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
             true = original.search(rows, top + 1, targets)
-            tally = {"tied": tied(true)}
-            for e, embedding in enumerate(embeddings):
+            each = []
+            for e, (embedding, found) in enumerate(zip(embeddings, shown, strict=True)):
                 rho = true.ranks[:, e * top : (e + 1) * top]
-                tally[f"tied/{e}"] = tied(shown[e])
-                tally[f"false/{e}"], tally[f"kept/{e}"] = _penalties(rho, k)
+                false, kept = _penalties(rho, k)
+                own = EmbeddingPenalties(tied(found), kept, false)
                 if not self.one_way:
                     r = embedding.search(rows, 0, true.nearest[:, :top]).ranks
-                    tally[f"missing/{e}"], _ = _penalties(r, k)
-                    tally[f"false error/{e}"], tally[f"missing error/{e}"] = errors(rho), errors(r)
+                    own = replace(own, missing=_penalties(r, k)[0])
+                    own = replace(own, false_error=errors(rho), missing_error=errors(r))
                 if self.labels is not None:
-                    same = self.labels[shown[e].nearest[:, :top]] == self.labels[rows][:, None]
-                    tally[f"hits/{e}"] = at_each_k(xp.astype(same, xp.int64))
-            return Tally(tally)
+                    same = self.labels[found.nearest[:, :top]] == self.labels[rows][:, None]
+                    own = replace(own, hits=at_each_k(xp.astype(same, xp.int64)))
+                each.append(own)
+            return Penalties(tied(true), tuple(each))
 
         return plan, work
 

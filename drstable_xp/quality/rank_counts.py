@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from drstable_xp.accelerators.choice import Task
 from drstable_xp.backend import Array, Place, bincount, namespace, spans, unsort
-from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.jobs import SUMMED, Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
 from drstable_xp.quality import formulas
@@ -31,20 +31,56 @@ def bin_edges(n: int) -> np.ndarray:
     return np.unique(np.rint(np.geomspace(1, n, BINS + 1)).astype(np.int64))
 
 
-def curve_tallies(
-    counts: dict[str, Any], rows: int, running: Callable[[Any], Any]
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class RankCounts:
+    """Pairs by rank. ρ is the rank in the original, and r that in the embedding.
+
+    level: by either rank, those with ρ = r.
+    false_count, false_excess: by r, those with ρ > r, and their sum of ρ − r.
+    missing_count, missing_excess: by ρ, those with r > ρ, and their sum of r − ρ.
+    """
+
+    level: Array
+    false_count: Array
+    false_excess: Array
+    missing_count: Array
+    missing_excess: Array
+
+    def mapped(self, change: Callable[[Array], Array]) -> RankCounts:
+        return RankCounts(*map(change, vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The sum of rows' scores in whole `PARTS`, and of their squares' high and low 31 bits."""
+
+    total: Array
+    high: Array
+    low: Array
+
+
+@dataclass(frozen=True)
+class CorankTally(Tally):
+    """`moments` has an entry for each of `MOMENTS`, and `auc` one for each row, if asked for."""
+
+    counts: RankCounts = field(metadata=SUMMED)
+    matrix: Array = field(metadata=SUMMED)
+    moments: tuple[Moments, ...] = field(metadata=SUMMED)
+    auc: Array = None
+
+
+def curve_tallies(counts: RankCounts, rows: int, running: Callable[[Any], Any]) -> dict[str, Any]:
     """Tallies for k = 0..N − 1 from counts by rank, over some rows or for each row apart.
 
     `running` gives running sums along the last axis.
     """
-    behind = rows - counts["level"] - counts["missing count"]  # by ρ: pairs with r < ρ
-    ahead = rows - counts["level"] - counts["false count"]  # by r: pairs with ρ < r
-    intruders = running(counts["false count"] - behind)  # pairs with r ≤ k < ρ
+    behind = rows - counts.level - counts.missing_count  # by ρ: pairs with r < ρ
+    ahead = rows - counts.level - counts.false_count  # by r: pairs with ρ < r
+    intruders = running(counts.false_count - behind)  # pairs with r ≤ k < ρ
     # One more k takes 1 off the penalty of each intruder, and brings in the pairs with r = k.
     return {
-        "trustworthiness": running(counts["false excess"] - intruders) + intruders,
-        "continuity": running(counts["missing excess"] - intruders) + intruders,
+        "trustworthiness": running(counts.false_excess - intruders) + intruders,
+        "continuity": running(counts.missing_excess - intruders) + intruders,
         "intruders": intruders,
         "b_nx": running(ahead - behind),
     }
@@ -64,10 +100,10 @@ def curve_formulas(n: int, k: np.ndarray) -> dict[str, tuple[formulas.Formula, s
     rank_score = formulas.rank_score(n, k)
     overlap = {  # neighbours kept = k − intruders
         name: (
-            formulas.Formula(line.offset + line.slope * k, -line.slope, line.divisor),
+            formulas.Formula(formula.offset + formula.slope * k, -formula.slope, formula.divisor),
             "intruders",
         )
-        for name, line in formulas.overlap_scores(n, k).items()
+        for name, formula in formulas.overlap_scores(n, k).items()
     }
     return {
         "trustworthiness": (rank_score, "trustworthiness"),
@@ -102,7 +138,7 @@ class CorankJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], CorankTally]]:
         place, n = self.place, self.original.n
         xp = place.xp
         spaces, most = [self.original, self.embedding], max(2 * place.chunk // n, 8)
@@ -113,53 +149,58 @@ class CorankJob:
         )
         ranks, edges = place.arange(0, n)[None, :], bin_edges(n)
         bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0
-        moments = _Moments(n, place) if self.moments else None
+        moments = _MomentTaker(n, place) if self.moments else None
 
-        def work(block: slice) -> Tally:
+        def work(block: slice) -> CorankTally:
             rows = self.rows[block]
             rho = along_rows(unsort(ranks, high.order(rows)), low.order(rows))  # by r
             cells = xp.take(bins * edges.size, xp.reshape(rho, (-1,)))
             cells = xp.reshape(xp.reshape(cells, rho.shape) + bins, (-1,))
-            sums, each = {"matrix": bincount(cells, edges.size**2)}, {"level": rho == ranks}
+            matrix = bincount(cells, edges.size**2)
             del cells
-            for name, other in (("false", rho), ("missing", unsort(ranks, rho))):
-                each[f"{name} count"] = other > ranks
-                each[f"{name} excess"] = xp.maximum(other, ranks) - ranks
-            for name, x in each.items():
-                sums[name] = (xp.count_nonzero if x.dtype == xp.bool else xp.sum)(x, axis=0)
+            r = unsort(ranks, rho)  # by ρ
+            each = RankCounts(
+                level=rho == ranks,
+                false_count=rho > ranks,
+                false_excess=xp.maximum(rho, ranks) - ranks,
+                missing_count=r > ranks,
+                missing_excess=xp.maximum(r, ranks) - ranks,
+            )
+            counts = each.mapped(
+                lambda x: (xp.count_nonzero if x.dtype == xp.bool else xp.sum)(x, axis=0)
+            )
             if moments is None:
-                return Tally({}, sums)
-            extra = moments({name: xp.astype(x, xp.int64, copy=False) for name, x in each.items()})
-            return Tally(extra.rows, sums | extra.sums)
+                return CorankTally(counts, matrix, ())
+            each = each.mapped(lambda x: xp.astype(x, xp.int64, copy=False))
+            return CorankTally(counts, matrix, *moments(each))
 
         return plan, work
 
 
-class _Moments:
+class _MomentTaker:
     def __init__(self, n: int, place: Place) -> None:
         def coefficients(k: np.ndarray) -> dict[str, np.ndarray]:
-            lines = curve_formulas(n, k)
-            return {name: lines[name][0].floats(k.size) for name in MOMENTS}
+            curves = curve_formulas(n, k)
+            return {name: curves[name][0].floats(k.size) for name in MOMENTS}
 
         tallies = {name: tally for name, (_, tally) in curve_formulas(n, np.array([1])).items()}
-        self.lines = {
+        self.curves = {
             name: (formulas.Formula(*map(place.asarray, parts)), tallies[name])
             for name, parts in over_every_k(n, coefficients).items()
         }
         k = np.arange(1, n - 1)
         self.weights = place.asarray(auc_weights(n) * (n - 1) / (n - 1 - k) * 2**52)
 
-    def __call__(self, counts: dict[str, Array]) -> Tally:
+    def __call__(self, counts: RankCounts) -> tuple[tuple[Moments, ...], Array]:
         xp = namespace(self.weights)
         tallies = curve_tallies(counts, 1, lambda x: xp.cumulative_sum(x, axis=1))
-        rows, sums = {}, {}
-        for name, (line, tally) in self.lines.items():
-            scores = line.each(tallies[tally][:, 1:-1])
+        moments, auc = [], None
+        for name, (formula, tally) in self.curves.items():
+            scores = formula.each(tallies[tally][:, 1:-1])
             if name == "q_nx":  # the AUC, less a constant
-                rows["auc"] = xp.sum(xp.astype(scores * self.weights, xp.int64), axis=1)
+                auc = xp.sum(xp.astype(scores * self.weights, xp.int64), axis=1)
             parts = xp.astype(scores * PARTS, xp.int64)
             squares = parts * parts
-            sums[f"{name} sum"] = xp.sum(parts, axis=0)
-            sums[f"{name} high"] = xp.sum(squares >> 31, axis=0)
-            sums[f"{name} low"] = xp.sum(squares & 2**31 - 1, axis=0)
-        return Tally(rows, sums)
+            terms = (parts, squares >> 31, squares & 2**31 - 1)
+            moments.append(Moments(*(xp.sum(x, axis=0) for x in terms)))
+        return tuple(moments), auc

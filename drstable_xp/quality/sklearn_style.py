@@ -60,7 +60,8 @@ def _score(spaces: dict[str, Space], k: int, execution: Execution | None, label:
     """The second space's neighbours, ranked in the first."""
     judge, judged = spaces.values()
     job = PenaltyJob(judge, (judged,), (k,), judge.place.arange(0, judge.n), one_way=True)
-    rows = run(job, as_execution(execution), label).rows
-    tied_share(dict(zip(spaces, (rows["tied"], rows["tied/0"]), strict=True)), (k,))
-    penalty = formulas.exact_total(rows["false/0"])
+    tally = run(job, as_execution(execution), label)
+    (own,) = tally.embeddings
+    tied_share(dict(zip(spaces, (tally.tied, own.tied), strict=True)), (k,))
+    penalty = formulas.exact_total(own.false)
     return float(formulas.rank_score(judge.n, [k]).mean(penalty, judge.n)[0])

@@ -18,6 +18,7 @@ import numpy as np
 from drstable_xp.backend import Array, Place, bincount, namespace, unsort
 from drstable_xp.search.filters import Filter, Query
 from drstable_xp.search.ordering import along_rows, candidates, rank_order
+from drstable_xp.search.schedule import Schedule, Tile
 
 # With fewer samples than this for each target, a CPU sorts a row faster than it bins it.
 SAMPLES_PER_TARGET = 16
@@ -29,6 +30,7 @@ class Windows:
 
     rows: Array
     targets: Array
+    positions: Array
     keys: Array
     low: Array
     high: Array
@@ -36,8 +38,8 @@ class Windows:
     def only(self, chosen: Array) -> Windows:
         return Windows(*(values[chosen] for values in vars(self).values()))
 
-    def in_tile(self, columns: slice) -> Array:
-        return (self.targets >= columns.start) & (self.targets < columns.stop)
+    def in_tile(self, tile: Tile) -> Array:
+        return (self.positions >= tile.positions.start) & (self.positions < tile.positions.stop)
 
     def extent(self) -> tuple[Array, Array]:
         """For each row, a value that no key is below, and how far above it the windows end."""
@@ -48,25 +50,30 @@ class Windows:
 
 
 class RankCounter:
-    def __init__(self, filter: Filter, query: Query, targets: Array, tile_width: int) -> None:
+    def __init__(
+        self, filter: Filter, query: Query, targets: Array, schedule: Schedule, tile_width: int
+    ) -> None:
+        self.positions = schedule.positions_of(targets)
         self.filter, self.query, self.targets = filter, query, targets
         self.entries = targets.shape[0] * tile_width
         self.before = filter.place.full(targets.shape, 0)
 
-    def add(self, columns: slice, keys: Array) -> None:
+    def add(self, tile: Tile, keys: Array) -> None:
         """Count a tile. They come in order."""
-        if columns.start == 0:
-            if columns.stop == self.filter.space.n:
-                centres = along_rows(keys, self.targets)
+        if tile.positions.start == 0:
+            if tile.positions.stop == self.filter.space.n:
+                centres = along_rows(keys, self.positions)
             else:
                 centres = self.filter.keys_at(self.query, self.targets, self.entries)
             margin = self.filter.margin(self.query, centres)
             low, high = centres - margin, centres + margin
-            self.windows = Windows(self.query.rows, self.targets, centres, low, high)
+            self.windows = Windows(
+                self.query.rows, self.targets, self.positions, centres, low, high
+            )
         count = self._count_finely if self.filter.place.is_gpu else self._count_coarsely
-        self.before += count(self.windows, columns, keys)
+        self.before += count(self.windows, tile, keys)
 
-    def _count_coarsely(self, windows: Windows, columns: slice, keys: Array) -> Array:
+    def _count_coarsely(self, windows: Windows, tile: Tile, keys: Array) -> Array:
         xp = self.filter.place.xp
         scale, largest = 2**30 / windows.extent()[1], self.filter.place.full(1, 2.0**31 - 1)
 
@@ -75,23 +82,23 @@ class RankCounter:
             with np.errstate(over="ignore"):  # only far beyond the last window
                 return xp.astype(xp.minimum(values * scale, largest), xp.int32)
 
-        own = windows.in_tile(columns)
+        own = windows.in_tile(tile)
         before, doubtful = _count_sorted(cut(keys), cut(windows.low), cut(windows.high), own)
         if not xp.any(doubtful):
             return before
-        finer = self._count_finely(windows.only(doubtful), columns, keys[doubtful])
+        finer = self._count_finely(windows.only(doubtful), tile, keys[doubtful])
         return _with_rows(before, doubtful, finer)
 
-    def _count_finely(self, windows: Windows, columns: slice, keys: Array) -> Array:
+    def _count_finely(self, windows: Windows, tile: Tile, keys: Array) -> Array:
         place = self.filter.place
         xp = place.xp
         if place.is_gpu or keys.shape[1] > SAMPLES_PER_TARGET * windows.targets.shape[1]:
             apart, near = _count_binned(windows, keys)
-            samples, keys = candidates(keys, near, columns)
+            samples, keys = candidates(keys, near, tile)
         else:
             apart = 0
-            samples = xp.broadcast_to(place.arange(columns.start, columns.stop), keys.shape)
-        before, doubtful = _count_sorted(keys, windows.low, windows.high, windows.in_tile(columns))
+            samples = xp.broadcast_to(tile.samples, keys.shape)
+        before, doubtful = _count_sorted(keys, windows.low, windows.high, windows.in_tile(tile))
         if xp.any(doubtful):
             exact = self._count_exactly(windows.only(doubtful), samples[doubtful], keys[doubtful])
             before = _with_rows(before, doubtful, exact)

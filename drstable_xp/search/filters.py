@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from drstable_xp.backend import Array, namespace, spans, sqrt
+from drstable_xp.search.schedule import Schedule, Tile
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 
@@ -36,9 +37,9 @@ class Filter:
     def query(self, rows: Array) -> Query:
         return Query(rows)
 
-    def keys(self, query: Query, columns: slice) -> Array:
-        """Keys from each row of the query to a run of samples."""
-        return self.space.tile(query.rows, columns)
+    def keys(self, query: Query, tile: Tile) -> Array:
+        """Keys from each row of the query to the samples of a tile."""
+        return self.space.tile(query.rows, tile.index)
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
         """Keys from each row to its own row of samples, in temporaries of `entries` values."""
@@ -86,15 +87,17 @@ class ProductFilter(Filter):
 
     space: Features
 
-    def __init__(self, space: Features, resident: bool) -> None:
+    def __init__(self, space: Features, resident: Schedule | None = None) -> None:
+        """With `resident`, it keeps a prepared copy of the data in that order."""
         super().__init__(space)
+        self.resident = resident
         self.centre = centre(space)
         self.rounding = Rounding.of(space.width, 64)
         self.index_step = grid_step(space, map(space.points, space.chunks()))
         self._lifted = self.place.full((space.n, space.width + 2), 0.0) if resident else None
         self.largest_norm = 0.0
         for rows in space.chunks():
-            lifted = self.lift(self.place.arange(rows.start, rows.stop))
+            lifted = self.lift(resident.samples[rows] if resident else space.ids(rows))
             self.largest_norm = max(self.largest_norm, float(self.place.xp.max(lifted[:, -2])))
             if self._lifted is not None:
                 self._lifted[rows, :] = lifted
@@ -119,10 +122,10 @@ class ProductFilter(Filter):
         points, norms = self.centred(rows)
         return Query(rows, xp.concat([-2 * points, xp.ones_like(norms), norms], axis=1), norms)
 
-    def keys(self, query: Query, columns: slice) -> Array:
+    def keys(self, query: Query, tile: Tile) -> Array:
         if self._lifted is None:
-            return query.lifted @ self.lift(self.place.arange(columns.start, columns.stop)).T
-        return query.lifted @ self._lifted[columns, :].T
+            return query.lifted @ self.lift(tile.samples).T
+        return query.lifted @ self._lifted[tile.positions, :].T
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
         xp = self.place.xp
@@ -130,7 +133,10 @@ class ProductFilter(Filter):
         parts = []
         for part in spans(count, entries // (rows * self.space.width)):
             flat = xp.reshape(samples[:, part], (-1,))
-            right = self.lift(flat) if self._lifted is None else xp.take(self._lifted, flat, axis=0)
+            if self.resident:
+                right = xp.take(self._lifted, self.resident.positions_of(flat), axis=0)
+            else:
+                right = self.lift(flat)
             right = xp.reshape(right, (rows, -1, right.shape[1]))
             parts.append((right @ query.lifted[:, :, None])[:, :, 0])
         return xp.concat(parts, axis=1)
@@ -201,7 +207,7 @@ def grid_step(space: Features, blocks: Iterable[Array]) -> float:
     return 2.0 ** (-2 * grid_bits - space.n.bit_length())
 
 
-def make_filter(space: Space, resident: bool) -> Filter:
+def make_filter(space: Space, resident: Schedule | None) -> Filter:
     """The best filter for a space; `resident` allows it a prepared copy of the data."""
     if isinstance(space, Features) and space.is_euclidean:
         product = ProductFilter(space, resident)

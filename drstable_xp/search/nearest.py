@@ -8,6 +8,7 @@ import sys
 from drstable_xp.backend import Array
 from drstable_xp.search.filters import Filter, Query
 from drstable_xp.search.ordering import along_rows, candidates, rank_order
+from drstable_xp.search.schedule import Tile
 
 
 class Nearest:
@@ -19,10 +20,10 @@ class Nearest:
         self.samples = filter.place.full((rows, 0), 0)
         self.keys = filter.place.full((rows, 0), 0.0)
 
-    def add(self, columns: slice, keys: Array) -> None:
+    def add(self, tile: Tile, keys: Array) -> None:
         xp = self.filter.place.xp
         (positions,) = xp.nonzero(xp.reshape(keys <= self._limit(keys), (-1,)))
-        samples, keys = candidates(keys, positions, columns)
+        samples, keys = candidates(keys, positions, tile)
         keys = xp.where(samples == self.query.rows[:, None], math.inf, keys)
         samples = xp.concat([self.samples, samples], axis=1)
         keys = xp.concat([self.keys, keys], axis=1)

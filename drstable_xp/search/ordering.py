@@ -6,9 +6,10 @@ import math
 
 from drstable_xp.backend import Array, Place
 from drstable_xp.search.filters import Filter, Query, either_end
+from drstable_xp.search.schedule import Tile
 
 
-def candidates(keys: Array, positions: Array, columns: slice) -> tuple[Array, Array]:
+def candidates(keys: Array, positions: Array, tile: Tile) -> tuple[Array, Array]:
     """The samples and keys at some flat positions of a tile, by row, padded with key infinity."""
     place = Place.of(keys)
     xp = place.xp
@@ -20,7 +21,7 @@ def candidates(keys: Array, positions: Array, columns: slice) -> tuple[Array, Ar
     slots = bounds[:-1][:, None] + place.arange(0, int(xp.max(xp.diff(bounds))))
     filled = slots < bounds[1:][:, None]
     chosen = positions[xp.where(filled, slots, 0)]
-    samples = chosen - (row_starts[:-1][:, None] - columns.start)
+    samples = tile.samples[chosen % width]
     return samples, xp.where(filled, xp.reshape(keys, (-1,))[chosen], math.inf)
 
 

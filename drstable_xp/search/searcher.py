@@ -5,14 +5,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from drstable_xp.backend import Array, spans
+from drstable_xp.backend import Array
 from drstable_xp.search.counting import RankCounter
 from drstable_xp.search.filters import Filter, ProductFilter, make_filter
 from drstable_xp.search.nearest import Nearest
 from drstable_xp.search.ordering import along_rows, rank_order
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.sparse_filter import SparseFilter
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
@@ -59,11 +61,16 @@ class Searcher:
 
     must_be_resident: ClassVar[bool] = False
 
-    def __init__(self, space: Space, resident: bool, columns: int) -> None:
+    def __init__(
+        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+    ) -> None:
+        self.schedule = schedule or Schedule.plain(space.place, space.n)
         if isinstance(space, SparseFeatures) and space.is_euclidean:
             self.filter: Filter = SparseFilter(space, resident)
         else:
-            self.filter = make_filter(space, resident and not space.is_sparse)
+            self.filter = make_filter(
+                space, self.schedule if resident and not space.is_sparse else None
+            )
         self.columns, self.filter.room = columns, columns * space.row_size
 
     @staticmethod
@@ -91,24 +98,36 @@ class Searcher:
         """For each of `rows`: its k nearest, and the ranks of its `targets`, all other samples."""
         query = self.filter.query(rows)
         nearest = Nearest(self.filter, query, k)
-        counter = (
-            None if targets is None else RankCounter(self.filter, query, targets, self.columns)
-        )
-        for columns in spans(self.filter.space.n, self.columns):
-            keys = self.filter.keys(query, columns)
+        counter = None
+        if targets is not None:
+            counter = RankCounter(self.filter, query, targets, self.schedule, self.columns)
+        for tile in self.schedule.tiles(self.columns):
+            keys = self.filter.keys(query, tile)
             if k:
-                nearest.add(columns, keys)
+                nearest.add(tile, keys)
             if counter:
-                counter.add(columns, keys)
+                counter.add(tile, keys)
         tied = self.filter.tied(query, nearest.samples, nearest.keys) if k else None
         return Found(nearest.samples, tied, None, counter.ranks() if counter else None)
+
+    def nearest_outside(self, rows: Array, k: int, groups: Array) -> Array:
+        """Each row's k nearest among the samples whose entry in `groups` is not its own."""
+        xp, query = self.filter.place.xp, self.filter.query(rows)
+        nearest, own = Nearest(self.filter, query, k), xp.take(groups, rows)[:, None]
+        for tile in self.schedule.tiles(self.columns):
+            inside = own == xp.take(groups, tile.samples)
+            nearest.add(tile, xp.where(inside, math.inf, self.filter.keys(query, tile)))
+        return nearest.samples
 
     def order(self, rows: Array) -> Array:
         """For each of `rows`, all the samples in rank order, itself first."""
         place, n, query = self.filter.place, self.filter.space.n, self.filter.query(rows)
         xp, samples = place.xp, place.arange(0, n)
-        keys = xp.concat([self.filter.keys(query, part) for part in spans(n, self.columns)], axis=1)
-        order = rank_order(self.filter, query, xp.broadcast_to(samples, keys.shape), keys)
+        keys = xp.concat(
+            [self.filter.keys(query, part) for part in self.schedule.tiles(self.columns)], axis=1
+        )
+        visits = xp.broadcast_to(self.schedule.samples, keys.shape)
+        order = self.schedule.samples[rank_order(self.filter, query, visits, keys)]
         if xp.all(order[:, 0] == rows):
             return order
         own = xp.argmax(xp.astype(order == rows[:, None], xp.int8), axis=1, keepdims=True)

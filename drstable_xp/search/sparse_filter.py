@@ -12,6 +12,7 @@ from drstable_xp.backend import (
     to_host,
 )
 from drstable_xp.search.filters import Filter, ProductFilter, Query, Rounding, grid_step
+from drstable_xp.search.schedule import Tile
 from drstable_xp.spaces.sparse import SparseFeatures, row_of_each_value
 
 # Values of dense queries for each key that a block asks for, well within `Searcher.cost`.
@@ -79,14 +80,14 @@ class SparseFilter(ProductFilter):
     def query(self, rows: Array) -> Query:
         return Query(rows, -2 * self.space.sparse_points(rows), self.norms[rows][:, None])
 
-    def keys(self, query: Query, columns: slice) -> Array:
-        tile = None if self.tiles is None else self.tiles.get(columns.start)
-        if tile is None:
+    def keys(self, query: Query, tile: Tile) -> Array:
+        prepared = None if self.tiles is None else self.tiles.get(tile.positions.start)
+        if prepared is None:
             kind = _HostTile if self.place.is_numpy else _DeviceTile
-            tile = kind(self.space.sparse_points(columns))
+            prepared = kind(self.space.sparse_points(tile.index))
             if self.tiles is not None:
-                self.tiles[columns.start] = tile
-        return tile.products(query.lifted) + query.norms + self.tagged[columns]
+                self.tiles[tile.positions.start] = prepared
+        return prepared.products(query.lifted) + query.norms + self.tagged[tile.index]
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
         """The reference's own squares are within the bound too."""

@@ -60,9 +60,13 @@ class Space:
     def with_ruler(self, ruler: Ruler) -> Space:
         raise NotImplementedError
 
-    def tile(self, rows: Array, columns: slice) -> Array:
-        """Distances from the samples `rows` to a run of samples."""
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
+        """Distances from the samples `rows` to others, given as a run or by their ids."""
         raise NotImplementedError
+
+    def ids(self, samples: slice | Array) -> Array:
+        is_run = isinstance(samples, slice)
+        return self.place.arange(samples.start, samples.stop) if is_run else samples
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         """Distances from i[t] to j[t], using temporaries of about `entries` values."""

@@ -56,7 +56,7 @@ class Features(Space):
     def chunks(self) -> list[slice]:
         return list(spans(self.n, self.place.chunk // self.width))
 
-    def tile(self, rows: Array, columns: slice) -> Array:
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
         return (self.ruler or self.metric).between(self.points(rows), self.points(columns))
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:

@@ -25,9 +25,9 @@ class Precomputed(Space):
     def width(self) -> int:
         return 1
 
-    def tile(self, rows: Array, columns: slice) -> Array:
-        others = self.place.arange(columns.start, columns.stop)
-        if self.data.ndim == 1:
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
+        others = self.ids(columns)
+        if self.data.ndim == 1 or not isinstance(columns, slice):
             return self._lookup(rows[:, None], others[None, :])
         return self._cleaned(dense_rows(self.data[:, columns], rows), rows[:, None] == others)
 

@@ -59,8 +59,8 @@ class SciPyFeatures(Space):
             )
         return distances
 
-    def tile(self, rows: Array, columns: slice) -> Array:
-        return self._between(rows, np.arange(columns.start, columns.stop))
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
+        return self._between(rows, self.ids(columns))
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         runs = np.flatnonzero(np.diff(i)) + 1

@@ -70,10 +70,10 @@ class SparseFeatures(Features):
             total = ordered_sum(packed * packed)
         return sqrt(total) if self.rooted else total
 
-    def tile(self, rows: Array, columns: slice) -> Array:
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
         """Each row is scaled once, in a space of only these samples."""
         place, height = self.place, rows.shape[0]
-        used = place.xp.concat([rows, place.arange(columns.start, columns.stop)])
+        used = place.xp.concat([rows, self.ids(columns)])
         scaled = SparseFeatures(self.sparse_points(used), self.metric)
         others = place.arange(height, used.shape[0])
         samples = place.xp.broadcast_to(others, (height, others.shape[0]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from drstable_xp.backend import Array, Place, namespace, spans
+from drstable_xp.backend import Array, Place, dense_rows, namespace, spans
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
@@ -46,10 +46,10 @@ class Blend(Space):
     def with_ruler(self, ruler: Ruler) -> Blend:
         return replace(self, parts=tuple(part.with_ruler(ruler) for part in self.parts))
 
-    def tile(self, rows: Array, columns: slice) -> Array:
-        own = self.place.xp.take(self.data, rows, axis=0)
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
+        own, others = dense_rows(self.data, rows), dense_rows(self.data, columns)
         return sum(
-            part.tile(rows, columns) * (own[:, m : m + 1] + self.data[columns, m])
+            part.tile(rows, columns) * (own[:, m : m + 1] + others[:, m])
             for m, part in enumerate(self.parts)
         )
 
@@ -58,6 +58,11 @@ class Blend(Space):
             self.data, j, axis=0
         )
         return sum(part.pairs(i, j, entries) * factors[:, m] for m, part in enumerate(self.parts))
+
+
+@dataclass(frozen=True)
+class Eigenscores(Tally):
+    scores: Array
 
 
 @dataclass(frozen=True)
@@ -75,19 +80,19 @@ class EigenscoreJob:
     def n_rows(self) -> int:
         return self.parts[0].n
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Eigenscores]]:
         place = self.place
         xp = place.xp
         plan, parts = plan_tiles(self.parts, self.n_rows, resources)
 
-        def work(block: slice) -> Tally:
+        def work(block: slice) -> Eigenscores:
             rows, lengths = place.arange(block.start, block.stop), self.lengths[block, :]
             products: Array = 0.0
             for columns in spans(self.n_rows, plan.columns[0]):
                 distances = xp.stack([part.tile(rows, columns) for part in parts], axis=1)
                 products = products + distances @ xp.matrix_transpose(distances)
             cosines = products / (lengths[:, :, None] * lengths[:, None, :])
-            return Tally({"scores": xp.abs(xp.linalg.eigh(cosines)[1][:, :, -1])})
+            return Eigenscores(xp.abs(xp.linalg.eigh(cosines)[1][:, :, -1]))
 
         return plan, work
 

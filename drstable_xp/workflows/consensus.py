@@ -90,7 +90,7 @@ def consensus(
     if weights == "fidelity":
         scores = blend.fidelity_scores(_r_nx(spaces[0], parts, execution))
     elif weights == "eigenscore":
-        scores = run(blend.EigenscoreJob(parts, lengths), execution, "eigenscores").rows["scores"]
+        scores = run(blend.EigenscoreJob(parts, lengths), execution, "eigenscores").scores
     else:
         scores = xp.ones_like(lengths)
     shares = scores / xp.sum(scores, axis=1, keepdims=True)
@@ -148,8 +148,8 @@ def _r_nx(original: Space, parts: tuple[Space, ...], execution: Execution) -> li
     place, n = original.place, original.n
     k = blend.fidelity_sizes(n)
     job = PenaltyJob(original, parts, k, place.arange(0, n), one_way=True)
-    rows, line = run(job, execution, "fidelity").rows, formulas.overlap_scores(n, k)["r_nx"]
-    return [line.on(place).each(rows[f"kept/{e}"]) for e in range(len(parts))]
+    formula = formulas.overlap_scores(n, k)["r_nx"].on(place)
+    return [formula.each(own.kept) for own in run(job, execution, "fidelity").embeddings]
 
 
 def _candidates(space: Space, best: Features, count: int, execution: Execution) -> list[Array]:

@@ -93,14 +93,14 @@ def stability(
     options = {**params, "n_components": n_components}
     scoring = _scoring(metric, given.get("p"))
     job = SubsetJob(data, square, place.asarray(rows), seeds, embedder, options, scoring, k, sample)
-    outcomes = dict(enumerate(run(job, execution, "stability", "subsets").items))
+    outcomes = dict(enumerate(run(job, execution, "stability", "subsets").subsets))
     failed = _failures(outcomes)
-    done = {number: x for number, x in outcomes.items() if number not in failed}
-    subsets = {s: (place.asarray(rows[s]), x["embedding"]) for s, x in done.items()}
+    done = {number: x for number, x in outcomes.items() if isinstance(x, Embedded)}
+    subsets = {s: (place.asarray(rows[s]), x.embedding) for s, x in done.items()}
     result = replace(agreement(subsets, threshold, procrustes), failed=failed)
-    if not all("continuity" in x for x in done.values()):
+    if scoring is None:
         return result
-    t, c = ([x[name] for x in done.values()] for name in ("trustworthiness", "continuity"))
+    t, c = zip(*((x.trustworthiness, x.continuity) for x in done.values()), strict=True)
     stack = place.xp.stack
     return replace(result, k=place.asarray(k), trustworthiness=stack(t), continuity=stack(c))
 
@@ -130,8 +130,22 @@ def _failures(outcomes: dict[int, Any]) -> dict[int, str]:
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """One subset's embedding, and its scores where the metric allows any."""
+
+    embedding: Array
+    trustworthiness: Array = None
+    continuity: Array = None
+
+
+@dataclass(frozen=True)
+class Outcomes(Tally):
+    subsets: list[Embedded | Exception]
+
+
+@dataclass(frozen=True)
 class SubsetJob:
-    """Its rows are the subsets. Each gives an item: a dictionary of arrays, or its error."""
+    """Its rows are the subsets."""
 
     data: Array
     square: bool
@@ -160,15 +174,15 @@ class SubsetJob:
     def n_rows(self) -> int:
         return len(self.seeds)
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Tally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Outcomes]]:
         execution = resources.as_execution()
 
-        def work(block: slice) -> Tally:
-            return Tally(items=[self._outcome(block.start, execution)])
+        def work(block: slice) -> Outcomes:
+            return Outcomes([self._outcome(block.start, execution)])
 
         return Plan(1, (), 1), work
 
-    def _outcome(self, number: int, execution: Execution) -> dict[str, Array] | Exception:
+    def _outcome(self, number: int, execution: Execution) -> Embedded | Exception:
         place, seed = self.place, self.seeds[number]
         rows = self.rows[number, :]
         X = self.data[rows] if is_sparse(self.data) else place.xp.take(self.data, rows, axis=0)
@@ -179,11 +193,7 @@ class SubsetJob:
         except Exception as error:  # the method is the caller's, and may raise anything
             return error.with_traceback(None)
         if self.scoring is None:
-            return {"embedding": points}
+            return Embedded(points)
         settings = {"k": self.k, **self.scoring}
         scores = evaluate(X, points, **settings, sample=self.sample, rng=seed, execution=execution)
-        return {
-            "embedding": points,
-            "trustworthiness": scores.trustworthiness,
-            "continuity": scores.continuity,
-        }
+        return Embedded(points, scores.trustworthiness, scores.continuity)

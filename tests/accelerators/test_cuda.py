@@ -6,7 +6,6 @@ import warnings
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import drstable_xp as dx
 from drstable_xp import notices
@@ -14,7 +13,6 @@ from drstable_xp.accelerators.choice import ACCELERATORS
 from drstable_xp.accelerators.cuda import guard, launching
 from drstable_xp.accelerators.cuda.ruler import CudaRuler
 from drstable_xp.accelerators.cuda.searcher import CudaSearcher
-from drstable_xp.cli.app import app
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
 from tests import data, oracle
@@ -86,16 +84,14 @@ def test_auto_takes_the_twin(gpu, metric):
     assert fidelity.stress == pytest.approx(dx.distance_fidelity(X, Y, metric=metric).stress, 1e-12)
 
 
-def test_the_command_scores_real_data_with_the_cpus_bits(cupy, tmp_path, monkeypatch):
+def test_the_command_scores_real_data_with_the_cpus_bits(cupy, run, monkeypatch):
     X = pytest.importorskip("sklearn.datasets").load_digits().data
-    monkeypatch.chdir(tmp_path)
     np.save("digits.npy", X), np.save("map.npy", dx.pca(X).embedding)
     launched, launch = [], CudaSearcher._launch
     monkeypatch.setattr(CudaSearcher, "_launch", lambda *x: (launched.append(x[1]), launch(*x)))
 
     def printed(device):
-        line = ["score", "digits.npy", "map.npy", "--json", "--device", device]
-        result = CliRunner().invoke(app, line, catch_exceptions=False)
+        result = run(f"score digits.npy map.npy --json --device {device}")
         assert "redone" not in result.stderr
         return json.loads(result.stdout)
 

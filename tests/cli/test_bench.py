@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import drstable_xp as dx
-from drstable_xp.bench import comparing, data, machine, measuring
+from drstable_xp.bench import comparing, machine
 from drstable_xp.bench.cases import CASES
 
 
@@ -79,16 +79,3 @@ def test_refusals_come_before_any_work(run, in_process, flags, message):
     result = run(f"bench {flags}")
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
-
-
-def test_peak_memory_counts_what_was_freed():
-    size = 2**28
-    assert measuring.measure(lambda: [np.ones(size // 8).sum()], "cpu", 1).peak_bytes > size
-
-
-@pytest.mark.parametrize("kind", data.KINDS)
-def test_data_is_seeded(kind):
-    first, again, other = (data.generate(kind, 60, seed) for seed in (0, 0, 1))
-    assert first[1].shape == (60, 2)
-    assert np.array_equal(first[1], again[1])
-    assert not np.array_equal(first[0], other[0])

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import drstable_xp as dx
-from drstable_xp.execution.jobs import Tally
 from drstable_xp.quality.curves import _curves
+from drstable_xp.quality.rank_counts import CorankTally, RankCounts
 from tests import data, oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -81,7 +81,9 @@ def test_totals_beyond_int64():
     ranks = np.arange(n)
     other = np.concatenate([[0], ranks[:0:-1]])
     counts = {"count": rows * (other > ranks), "excess": rows * np.maximum(other - ranks, 0)}
-    sums = {f"{side} {name}": x for name, x in counts.items() for side in ("false", "missing")}
-    curves = _curves(Tally({}, {"level": rows * (other == ranks), **sums}), n, rows)
+    sums = {f"{side}_{name}": x for name, x in counts.items() for side in ("false", "missing")}
+    curves = _curves(
+        CorankTally(RankCounts(level=rows * (other == ranks), **sums), None, ()), n, rows
+    )
     assert not curves["trustworthiness"].any()
     assert not curves["continuity"].any()

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drstable_xp import kernels
 from drstable_xp.search import counting
 from drstable_xp.search.filters import ProductFilter
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -36,7 +38,9 @@ def check(xp, X, metric, resident, columns, k, seed):
     D = oracle.distances(X, root=metric != "sqeuclidean")
     space = make_space(xp(D if metric == "precomputed" else X), Metric(metric), "X")
 
-    found = Searcher(space, resident, columns).search(xp(rows), k, xp(targets))
+    schedule = Schedule(xp(rng.permutation(n))) if seed % 2 else None
+    searcher = Searcher(space, resident, columns, schedule)
+    found = searcher.search(xp(rows), k, xp(targets))
 
     ranks = oracle.ranks(D)[rows]
     nearest = np.argsort(ranks, axis=1)[:, 1 : k + 1]
@@ -53,6 +57,23 @@ def test_search_equals_brute_force(xp, draws, n, resident, seed):
     check(xp, draws.draw(data.tables(n)), metric, resident, columns, k, seed)
 
 
+@given(st.data(), st.integers(3, 40), st.integers(0, 999))
+def test_the_search_ranks_as_rank_rows_does(xp, draws, n, seed):
+    metric = draws.draw(st.sampled_from(["euclidean", "sqeuclidean", "manhattan", "hamming"]))
+    space = make_space(xp(draws.draw(data.tables(n))), Metric(metric), "X")
+    everyone, rng = np.arange(n), np.random.default_rng(seed)
+    ranks = xp.back(kernels.rank_rows(space.tile(xp(everyone), slice(0, n))))
+    others = (everyone[:, None] + everyone[1:]) % n
+    schedule = Schedule(xp(rng.permutation(n)))
+    searcher = Searcher(space, True, draws.draw(st.integers(1, n)), schedule)
+
+    found = searcher.search(xp(everyone), n - 1, xp(others))
+
+    np.testing.assert_array_equal(xp.back(found.ranks), np.take_along_axis(ranks, others, 1))
+    np.testing.assert_array_equal(xp.back(found.nearest), ranks.argsort()[:, 1:])
+    np.testing.assert_array_equal(xp.back(searcher.order(xp(everyone))), ranks.argsort())
+
+
 @pytest.mark.parametrize("kind", data.KINDS)
 def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
     check(xp, data.awkward(kind, 420, 6), "euclidean", True, 300, 7, 1)
@@ -62,9 +83,9 @@ def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
 @pytest.mark.parametrize("kind", data.KINDS)
 def test_keys_lie_within_their_margin(xp, kind, width):
     space = make_space(xp(data.awkward(kind, 50, width)), Metric("euclidean"), "X")
-    filter = ProductFilter(space, True)
+    filter = ProductFilter(space, schedule := Schedule.plain(space.place, 50))
     query, columns = filter.query(xp(np.arange(50))), slice(0, 50)
-    keys, squares = filter.keys(query, columns), space.tile(query.rows, columns) ** 2
+    keys, squares = filter.keys(query, schedule.tile(columns)), space.tile(query.rows, columns) ** 2
     bound = xp.back(filter.rounding.error(query.norms, filter.largest_norm, squares))
     error = xp.back(keys - squares) - np.arange(50) * filter.index_step
     assert (np.abs(error) <= bound).all()

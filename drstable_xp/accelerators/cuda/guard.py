@@ -18,6 +18,7 @@ from drstable_xp.accelerators.cuda.ruler import CudaRuler
 from drstable_xp.accelerators.cuda.searcher import STAGED_SLOTS, CudaSearcher, list_bytes
 from drstable_xp.backend import Array, Place, namespace
 from drstable_xp.errors import TwinError
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Found, Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
@@ -110,8 +111,10 @@ def _spread(count: int, most: int) -> np.ndarray:
 class GuardedSearcher(CudaSearcher):
     """Redoes a few rows of the first search of each shape."""
 
-    def __init__(self, space: Space, resident: bool, columns: int) -> None:
-        super().__init__(space, resident, columns)
+    def __init__(
+        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+    ) -> None:
+        super().__init__(space, resident, columns, schedule)
         self.checked: set[tuple[int, bool]] = set()
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:

@@ -11,6 +11,7 @@ from drstable_xp.accelerators.twin import Scanned, Targets, Twin, padded
 from drstable_xp.backend import Array
 from drstable_xp.search.filters import Rounding
 from drstable_xp.search.ordering import along_rows
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Found
 from drstable_xp.spaces.base import Space
 
@@ -29,10 +30,12 @@ class CudaSearcher(Twin):
     Each share keeps its own lists. `columns` is the number of lists that there is room for.
     """
 
-    def __init__(self, space: Space, resident: bool, columns: int) -> None:
-        super().__init__(space, resident, columns)
+    def __init__(
+        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+    ) -> None:
+        super().__init__(space, resident, columns, schedule)
         xp = self.place.xp
-        self.lists, self.visits = columns, self.shuffled()
+        self.lists, self.visits = columns, self.schedule.samples
         self.by_column = xp.zeros((space.width + 1, space.n + -space.n % 32), dtype=xp.float32)
         self.by_column[-1, space.n :] = np.inf  # the padding is out of reach
         for rows in self.space.chunks():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drstable_xp.accelerators.numba import loops
+from drstable_xp.accelerators.numba.tiles import distance_tile
 from drstable_xp.backend import Array
 from drstable_xp.spaces.metrics import Metric
 
@@ -17,7 +17,7 @@ class NumbaRuler:
 
     def between(self, a: Array, b: Array) -> Array:
         left, right = np.ascontiguousarray(a), np.ascontiguousarray(b.T)
-        return loops.distance_tile(left, right, self.metric.name != "sqeuclidean")
+        return distance_tile(left, right, self.metric.name != "sqeuclidean")
 
     def paired(self, a: Array, b: Array) -> Array:
         return self.metric.paired(a, b)

@@ -8,25 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from drstable_xp.accelerators.numba import loops
-from drstable_xp.accelerators.numba.loops import WORD
+from drstable_xp.accelerators.numba.ordering import order_listed
+from drstable_xp.accelerators.numba.product import TILE_COLUMNS, TILE_ROWS, scan_product
+from drstable_xp.accelerators.numba.records import FAR, WORD, Block, Bound, Points, Windows
+from drstable_xp.accelerators.numba.tree import build_tree, scan_tree
+from drstable_xp.accelerators.numba.whole_rows import order_rows
 from drstable_xp.accelerators.twin import Scanned, Targets, Twin, padded
 from drstable_xp.backend import Array
 from drstable_xp.search.filters import Rounding
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Found
 from drstable_xp.spaces.base import Space
 
 WIDEST_FOR_TREE = 4
 # A tree's keys are the reference's sums of squares: only its root can merge two of them.
-TREE_BOUND = (2.0**-49, 1e-300, loops.FAR)
+TREE_BOUND = Bound(2.0**-49, 1e-300, FAR)
 
 
 class NumbaSearcher(Twin):
-    def __init__(self, space: Space, resident: bool, columns: int) -> None:
-        super().__init__(space, resident, columns)
+    def __init__(
+        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+    ) -> None:
+        super().__init__(space, resident, columns, schedule)
+        self.reference = Points(self.points, self.space.rooted)
         self.tree = build_tree(self.points) if space.width <= WIDEST_FOR_TREE else None
         if self.tree is None:
-            self.visits = np.concatenate([self.shuffled(), np.zeros(-space.n % WORD, np.int64)])
+            self.visits = np.concatenate(
+                [self.schedule.samples, np.zeros(-space.n % WORD, np.int64)]
+            )
             self.lifted = self._lifted(self.visits, np.float32, tagged=False)
         self.whole: np.ndarray | None = None  # made by the first call of `order`
         self.lock = threading.Lock()
@@ -37,10 +46,8 @@ class NumbaSearcher(Twin):
 
     @staticmethod
     def cost(space: Space, listed: int) -> Cost:
-        tile = 8 * loops.TILE_COLUMNS + 100 * (
-            listed + WORD
-        )  # taken by each of the first TILE_ROWS rows
-        rows = min(max(2**28 // (space.n * (1 + space.width // 200)), loops.TILE_ROWS), 1024)
+        tile = 8 * TILE_COLUMNS + 100 * (listed + WORD)  # taken by each of the first TILE_ROWS rows
+        rows = min(max(2**28 // (space.n * (1 + space.width // 200)), TILE_ROWS), 1024)
         return Cost(0, tile + 120 * listed + 48 * (space.width + 2), 0, rows, 1)
 
     def _lifted(self, samples: np.ndarray, dtype: type, tagged: bool) -> np.ndarray:
@@ -52,21 +59,23 @@ class NumbaSearcher(Twin):
         return lifted
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
-        return loops.order_listed(
-            self.points, self.space.rooted, rows, np.array(samples, order="C")
-        )
+        return order_listed(self.reference, rows, np.array(samples, order="C"))
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         rows = np.array(rows)  # contiguous and writable, the one type that the loops compile for
         if self.tree is not None:
-            scan = functools.partial(self._scan, rows, k, np.float64, np.empty(0), TREE_BOUND)
-            tree = functools.partial(loops.scan_tree, self.tree)
+            scan = functools.partial(
+                self._scan, rows, k, np.float64, np.zeros(rows.size), TREE_BOUND
+            )
+            tree = functools.partial(scan_tree, self.tree)
             return self.found(rows, targets, _tree_window, functools.partial(scan, tree))
 
         lifted, query = self.lifted, self.filter.query(rows)
         rounding = Rounding.of(self.space.width, 8 * lifted.itemsize)
         step = self.filter.index_step if lifted.dtype == np.float64 else 0.0
-        bound = (0.0 if step else rounding.factor, rounding.underflow, self.filter.largest_norm)
+        bound = Bound(
+            0.0 if step else rounding.factor, rounding.underflow, self.filter.largest_norm
+        )
 
         def window(samples: Array, squares: Array) -> tuple[Array, Array]:
             if step:  # exact keys, each tagged with its sample
@@ -76,8 +85,8 @@ class NumbaSearcher(Twin):
             error = rounding.error(query.norms, self.filter.largest_norm, squares)
             return squares - error, squares + error
 
-        def product(job: Any) -> None:
-            doubts = loops.scan_product(query.lifted.astype(lifted.dtype), lifted, self.visits, job)
+        def product(block: Block) -> None:
+            doubts = scan_product(query.lifted.astype(lifted.dtype), lifted, self.visits, block)
             expected = rows.size * (k + (0 if targets is None else targets.shape[1]))
             if 100 * (doubts - expected) > rows.size * self.space.n:
                 self._use_float64()
@@ -91,9 +100,9 @@ class NumbaSearcher(Twin):
                 self.whole = self._lifted(np.arange(self.space.n), np.float64, tagged=False)
         rows = np.array(rows)
         query, rounding = self.filter.query(rows), Rounding.of(self.space.width, 64)
-        bound = rounding.factor, rounding.underflow, self.filter.largest_norm
-        given = self.points, self.space.rooted, rows, query.norms.ravel(), bound
-        return loops.order_rows(query.lifted @ self.whole.T, *given)
+        bound = Bound(rounding.factor, rounding.underflow, self.filter.largest_norm)
+        given = self.reference, rows, query.norms.ravel(), bound
+        return order_rows(query.lifted @ self.whole.T, *given)
 
     def _use_float64(self) -> None:
         """From one key in a hundred in doubt, float64 keys cost less than the settling."""
@@ -102,7 +111,14 @@ class NumbaSearcher(Twin):
                 self.lifted = self._lifted(self.visits, np.float64, tagged=True)
 
     def _scan(
-        self, rows: Array, k: int, dtype: Any, norms: Array, bound: Any, loop: Any, targets: Targets
+        self,
+        rows: Array,
+        k: int,
+        dtype: Any,
+        norms: Array,
+        bound: Bound,
+        loop: Any,
+        targets: Targets,
     ) -> Scanned:
         count = targets.samples.shape[1]
         # The loops need both ends of the windows in order; rounding can upset that by one place.
@@ -113,36 +129,11 @@ class NumbaSearcher(Twin):
         slots = np.zeros((rows.size, count + 1), np.int64)
         nearest = np.zeros((rows.size, k), np.int64), np.zeros((rows.size, k))
         listed = np.ascontiguousarray(targets.samples), np.ascontiguousarray(targets.distances)
-        given = self.points, self.space.rooted, rows, norms, bound
-        loop((*given, *listed, low, high, tops, slots, nearest))
+        windows = Windows(low, high, tops, slots)
+        loop(Block(self.reference, bound, rows, norms, *listed, windows, *nearest))
         return Scanned(*nearest, slots)
 
 
 def _tree_window(samples: Array, squares: Array) -> tuple[Array, Array]:
-    error = squares * TREE_BOUND[0] + TREE_BOUND[1]
+    error = squares * TREE_BOUND.factor + TREE_BOUND.underflow
     return squares - error, squares + error
-
-
-def build_tree(points: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A k-d tree whose leaves are words of points. Node i has the children 2i and 2i + 1.
-
-    Returns each node's box and run of positions, the points by column, and the samples.
-    """
-    n, width = points.shape
-    words = -(-n // WORD)
-    size = 2 ** ((words - 1).bit_length() + 1)
-    boxes, extents = np.zeros((size, 2, width)), np.zeros((size, 2), np.int64)
-    columns, order = np.full((width, words * WORD), np.inf), np.arange(n)
-    columns[:, :n] = points.T
-    waiting = [(1, 0, n)]
-    while waiting:
-        node, start, stop = waiting.pop()
-        part = columns[:, start:stop]
-        low, high = part.min(axis=1), part.max(axis=1)
-        boxes[node, 0], boxes[node, 1], extents[node] = low, high, (start, stop)
-        if stop - start > WORD:
-            half = (stop - start + 2 * WORD - 1) // (2 * WORD) * WORD
-            split = part[(high - low).argmax()].argpartition(half)
-            part[:], order[start:stop] = part.take(split, axis=1), order[start:stop][split]
-            waiting += [(2 * node, start, start + half), (2 * node + 1, start + half, stop)]
-    return boxes, extents, columns, order

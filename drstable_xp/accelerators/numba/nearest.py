@@ -1,0 +1,116 @@
+"""Keep a row's k nearest as its keys come in."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from drstable_xp.accelerators.numba.compiling import inner
+from drstable_xp.accelerators.numba.ordering import (
+    Room,
+    in_rank_order,
+)
+from drstable_xp.accelerators.numba.records import (
+    WORD,
+    Block,
+    Row,
+    key_limit,
+    row_of,
+)
+from drstable_xp.accelerators.numba.simd import (
+    at_most_64,
+    count_at_most,
+    lowest_bit,
+)
+from drstable_xp.backend import Array
+
+
+class Candidates(NamedTuple):
+    """Keys and their samples. `count` holds their number, and `limit` the bar for more."""
+
+    keys: Array
+    samples: Array
+    count: Array
+    limit: Array
+
+
+@inner
+def capacity(k: int) -> int:
+    return (2 * k + 16) // WORD * WORD + 2 * WORD
+
+
+@inner
+def tighten(candidates: Candidates, k: int, row: Row) -> None:
+    """Bisect for a key that few more than k candidates are within, and drop those far past it."""
+    keys, samples, count, limit = candidates
+    size = count[0]
+    whole = keys[: (size + WORD - 1) // WORD * WORD]
+    below = kth = keys[0]
+    for c in range(size):
+        below, kth = min(below, keys[c]), max(kth, keys[c])
+    for c in range(size, whole.size):
+        whole[c] = np.inf
+    for _ in range(16):
+        middle = keys.dtype.type(0.5) * (below + kth)
+        within = count_at_most(whole, middle)
+        below, kth = (middle, kth) if within < k else (below, middle)
+        if k <= within <= k + (k >> 4):
+            break
+    kept, bar = np.uintp(0), min(limit[0], key_limit(row.bound, row.norm, kth))
+    for c in range(size):
+        key = keys[c]
+        keys[kept], samples[kept] = key, samples[c]
+        kept += np.uintp(key <= bar)
+    count[0], limit[0] = kept, bar
+
+
+@inner
+def settle(candidates: Candidates, k: int, row: Row, room: Room) -> int:
+    """Keep the k nearest by reference distance, in order. Returns the distances taken.
+
+    Theirs are left in the first row of `room`.
+    """
+    keys, samples, size = candidates.keys, candidates.samples, candidates.count[0]
+    side = in_rank_order(row.points, row.own, samples[:size], room)
+    values, spare, places = room.values[side], room.values[1 - side], room.tags[side]
+    for c in range(k):
+        spare[c], places[c] = keys[places[c]], samples[places[c]]
+    for c in range(k):
+        keys[c], samples[c], room.values[0, c] = spare[c], places[c], values[c]
+    candidates.count[0] = k
+    return size
+
+
+@inner
+def collect(keys: Array, samples: Array, row: Row, best: Candidates, k: int, room: Room) -> int:
+    """Take in the keys within a row's limit. Returns the reference distances taken."""
+    bar, settled = best.limit[0], 0
+    for at in range(0, keys.size, WORD):
+        bits = at_most_64(keys, at, bar)
+        if not bits:
+            continue
+        size = np.uintp(best.count[0])
+        while bits:
+            j = np.uintp(at + lowest_bit(bits))
+            bits &= bits - 1
+            best.keys[size], best.samples[size] = keys[j], samples[j]
+            size += np.uintp(samples[j] != row.own)
+        best.count[0] = size
+        if best.count[0] > 2 * k + 16:
+            tighten(best, k, row)
+            if best.count[0] > k + (k >> 1) + 8:  # ties, or keys too coarse to tell them apart
+                settled += settle(best, k, row, room)
+            bar = best.limit[0]
+    return settled
+
+
+@inner
+def finish(best: Candidates, block: Block, r: int, room: Room) -> int:
+    """Write out row r's nearest. Returns the reference distances taken."""
+    k, row = block.nearest.shape[1], row_of(block, r)
+    tighten(best, k, row)
+    settled = settle(best, k, row, room)
+    for c in range(k):
+        block.nearest[r, c], block.nearest_distances[r, c] = best.samples[c], room.values[0, c]
+    return settled

@@ -33,6 +33,11 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cor
         yield from _in_threads(limited, items, threads)
 
 
+def for_each(work: Callable[[T], None], items: Iterable[T], threads: int, own_cores: bool) -> None:
+    """`in_threads` for work that has no result."""
+    deque(in_threads(work, items, threads, own_cores), maxlen=0)
+
+
 def serial_blas() -> AbstractContextManager[None]:
     """For the gaps between runs in threads: BLAS's own threads spin on long after a call."""
     return _one_thread(_blas_libraries(len(sys.modules)))

@@ -10,13 +10,11 @@ from enum import Enum, auto
 from types import ModuleType
 
 from drstable_xp.backend import Place, gpu_problem, require
+from drstable_xp.search.filters import WIDEST_FOR_FLOAT32
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import EUCLIDEAN, PORTABLE
-
-# The float32 rounding bound neglects second-order terms, which is safe up to this width.
-WIDEST = 2**14
 
 
 class Task(Enum):
@@ -27,9 +25,10 @@ class Task(Enum):
 
 @dataclass(frozen=True)
 class Accelerator:
-    """A package beside this file, with `searcher(place)` and `ruler(metric, place)`.
+    """A package beside this file, with `ruler(metric, place)`, `searcher(place)` and perhaps
+    `orderer(place)`.
 
-    searches: the tasks that its searcher does, on dense features that a product can filter.
+    searches: the tasks that its searcher and orderer do, on dense features that a product can filter.
     measures: the metrics that its ruler has.
     worth_loading, worth_using: the least work, in pairs of narrow rows, for which "auto" takes
         it. The first pays for importing it, the second only for preparing the data.
@@ -53,7 +52,7 @@ class Accelerator:
 
     def can_search(self, space: Space, task: Task) -> bool:
         is_dense = _has_product(space) and not space.is_sparse
-        return task in self.searches and is_dense and space.width <= WIDEST
+        return task in self.searches and is_dense and space.width <= WIDEST_FOR_FLOAT32
 
     def can_measure(self, space: Space) -> bool:
         return space.ruled_metric is not None and space.ruled_metric.name in self.measures
@@ -67,7 +66,11 @@ class Accelerator:
             return None if self.can_measure(space) else f"it needs dense features under {known}"
         if task not in self.searches:
             return "it has no twin for whole rankings"
-        return None if self.can_search(space, task) else f"it takes at most {WIDEST} dense features"
+        return (
+            None
+            if self.can_search(space, task)
+            else f"it takes at most {WIDEST_FOR_FLOAT32} dense features"
+        )
 
 
 def _has_product(space: Space) -> bool:
@@ -139,5 +142,7 @@ def _route(accelerator: Accelerator, space: Space, task: Task) -> Route:
     if accelerator.can_measure(space):
         space = space.with_ruler(accelerator.load().ruler(space.ruled_metric, space.place))
     if accelerator.can_search(space, task):
-        return Route(space, accelerator.load().searcher(space.place), name)
+        twins = accelerator.load()
+        kind = twins.orderer if task is Task.ORDER else twins.searcher
+        return Route(space, kind(space.place), name)
     return Route(space, Searcher, name)

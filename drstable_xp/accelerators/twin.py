@@ -15,7 +15,7 @@ from drstable_xp.backend import Array, namespace, unsort
 from drstable_xp.search.filters import ProductFilter
 from drstable_xp.search.ordering import along_rows
 from drstable_xp.search.schedule import Schedule
-from drstable_xp.search.searcher import Found, Searcher
+from drstable_xp.search.searcher import Found, Searcher, self_first
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 
@@ -44,12 +44,18 @@ class Twin(Searcher):
     must_be_resident = True
 
     def __init__(
-        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+        self,
+        space: Space,
+        resident: bool,
+        columns: int,
+        schedule: Schedule | None = None,
+        threads: int = 1,
     ) -> None:
         assert isinstance(space, Features)
         self.space, self.place = space, space.place
         self.filter = ProductFilter(space)
-        self.schedule = (schedule or Schedule.plain(space.place, space.n)).shuffled()
+        schedule = schedule or Schedule.plain(space.place, space.n)
+        self.schedule, self.threads = schedule if schedule.cell else schedule.shuffled(), threads
         self.points = self.place.full((space.n, space.width), 0.0)
         for rows in space.chunks():
             self.points[rows, :] = space.points(rows)
@@ -77,14 +83,13 @@ class Twin(Searcher):
         tied = scanned.distances[:, 1:] == scanned.distances[:, :-1]
         if targets is None:
             return Found(scanned.nearest, tied, scanned.distances)
-        # Self was counted like any sample at distance 0, but comes first whatever its index.
-        ranks = xp.cumulative_sum(scanned.slots[:, : order.shape[1]], axis=1, dtype=xp.int64)
-        ranks += (distances == 0) & (samples < rows[:, None])
+        before = xp.cumulative_sum(scanned.slots[:, : order.shape[1]], axis=1, dtype=xp.int64)
+        ranks = self_first(before, self.schedule, self.space, rows, samples, distances)
         return Found(scanned.nearest, tied, scanned.distances, unsort(ranks, order))
 
 
-def padded(values: Array, width: int, dtype: object) -> Array:
-    """Each row filled up to `width` with infinity."""
-    result = namespace(values).full((values.shape[0], width), np.inf, dtype=dtype)
+def padded(values: Array, width: int, dtype: object, filler: float = np.inf) -> Array:
+    """Each row filled up to `width`."""
+    result = namespace(values).full((values.shape[0], width), filler, dtype=dtype)
     result[:, : values.shape[1]] = values
     return result

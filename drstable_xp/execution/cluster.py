@@ -41,6 +41,7 @@ class _Parcel:
 
 def run_on_cluster(job: Job[T], execution: Execution, advance: Callable[[int], Any]) -> T:
     client, place, name = execution.client, job.place, f"drstable_xp-{uuid.uuid4().hex}"
+    assert client is not None
     tasks = TASKS_PER_THREAD * max(sum(client.nthreads().values()) or THREADS_TO_COME, 2)
     rows = min(-(-job.n_rows // tasks), getattr(job, "rows_per_task", MOST_ROWS))
     blocks = list(spans(job.n_rows, rows))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
-from drstable_xp.backend import Place, namespace
+from drstable_xp.backend import Array, Place, namespace
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.settings import Resources
 
@@ -92,6 +92,12 @@ def _mapped(value: Any, change: Callable[[Any, bool], Any], is_total: bool = Fal
         }
         return replace(value, **parts)
     return change(value, is_total)
+
+
+def in_order(tally: T, rows: Array) -> T:
+    """A tally of arrays, with its rows taken in another order."""
+    xp = namespace(rows)
+    return _mapped(tally, lambda x, is_total: x if is_total else xp.take(x, rows, axis=0))
 
 
 def combine(tallies: Iterable[T]) -> T:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from drstable_xp.accelerators.choice import ACCELERATORS, Route, Task, choose
 from drstable_xp.execution.settings import Resources
+from drstable_xp.search.arranging import arrange
+from drstable_xp.search.pruned import PrunedSearcher
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Searcher
 from drstable_xp.spaces.base import Space
 
@@ -61,39 +64,67 @@ def plan_search(
     reserved: int = 0,
     per_thread: int = 0,
     task: Task = Task.SEARCH,
+    schedules: Mapping[int, Schedule] | None = None,
 ) -> tuple[Plan, list[Searcher]]:
     """Searchers for several spaces that take turns on each block.
 
     `listed` gives each space's neighbours and targets per row. Prepared copies of the data
     may take half of the budget; a space that gets none is read anew for each tile. The
-    caller itself takes `reserved` bytes, and `per_thread` more for each thread.
+    caller itself takes `reserved` bytes, and `per_thread` more for each thread. `schedules` has
+    any that are already made, by the number of their space.
     """
     effort = 1 + max(space.width for space in spaces) / 200 + min(max(listed) / 100, 4)
     routes = choose(resources.accelerator, spaces, n_rows * effort, task)
-    spaces, kinds = [x.space for x in routes], [x.searcher for x in routes]
-    named = resources.accelerator in ACCELERATORS
-    held, resident, costs = reserved, [], []
-    for s, (space, count) in enumerate(zip(spaces, listed, strict=True)):
-        if not named and held + kinds[s].resident_bytes(space) > resources.memory // 2:
-            kinds[s] = Searcher
-        size = kinds[s].resident_bytes(space)
-        resident.append(kinds[s].must_be_resident or held + size <= resources.memory // 2)
-        held += size * resident[-1]
-        costs.append(kinds[s].cost(space, count))
-    if not named and held + per_thread + _needed(costs, 1, NARROWEST_TILE) > resources.memory:
-        held, resident, kinds = reserved, [False] * len(spaces), [Searcher] * len(spaces)
-        costs = [Searcher.cost(*each) for each in zip(spaces, listed, strict=True)]
-    costs = [
-        replace(cost, best_rows=min(cost.best_rows, most_rows), per_block=per_thread)
-        for cost in costs
-    ]
-    plan = fit(costs, n_rows, resources, held)
+    named, memory = resources.accelerator in ACCELERATORS, resources.memory
+
+    def scheduled(s: int, route: Route) -> Schedule:
+        if task is Task.ORDER:
+            return Schedule.plain(route.space.place, route.space.n)
+        if schedules and s in schedules:
+            return schedules[s]
+        cells = route.searcher.takes_cells(route.space)
+        return arrange(route.space, n_rows, listed[s], memory, resources.threads, cells)
+
+    orders = [scheduled(s, route) for s, route in enumerate(routes)]
+    is_pruned = any(schedule.cell for schedule in orders)
+    held, picks = reserved, []
+    for route, schedule in zip(routes, orders, strict=True):
+        kinds = [route.searcher] * (route.searcher is not Searcher)
+        kinds += [PrunedSearcher] * (is_pruned and PrunedSearcher.applies(route.space))
+        for kind in [*kinds, Searcher]:
+            size = kind.resident_bytes(route.space, schedule)
+            if fits := held + size <= memory // 2 or (named and kind.must_be_resident):
+                break
+        held += size * fits
+        picks.append(_Pick(route, schedule, kind, fits))
+
+    def costs() -> list[Cost]:
+        each = (
+            x.kind.cost(x.route.space, n, x.schedule) for x, n in zip(picks, listed, strict=True)
+        )
+        return [
+            replace(x, best_rows=min(x.best_rows, most_rows), per_block=per_thread) for x in each
+        ]
+
+    if not named and held + _needed(costs(), 1, NARROWEST_TILE) > memory:
+        held, picks = reserved, [replace(x, kind=Searcher, is_resident=False) for x in picks]
+    plan = fit(costs(), n_rows, resources, held)
     searchers = [
-        kind(space, keeps, columns)
-        for kind, space, keeps, columns in zip(kinds, spaces, resident, plan.columns, strict=True)
+        x.kind(x.route.space, x.is_resident, columns, x.schedule, plan.threads)
+        for x, columns in zip(picks, plan.columns, strict=True)
     ]
-    kept = [route for route, kind in zip(routes, kinds, strict=True) if kind is route.searcher]
+    kept = [x.route for x in picks if x.route.searcher in (Searcher, x.kind)]
     return replace(plan, accelerator=_ran(kept)), searchers
+
+
+@dataclass(frozen=True)
+class _Pick:
+    """The best searcher for a route that the budget has room for."""
+
+    route: Route
+    schedule: Schedule
+    kind: type[Searcher]
+    is_resident: bool
 
 
 def plan_tiles(

@@ -9,7 +9,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, on_input_device, to_host
-from drstable_xp.execution.running import run
+from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.labels import Labels
@@ -75,8 +75,8 @@ def evaluate_spaces(
     place, n = original.place, original.n
     rows = place.arange(0, n) if sampled is None else sampled
     codes = None if labels is None else place.asarray(labels.codes)
-    job = PenaltyJob(original, tuple(embeddings.values()), k, rows, codes)
-    tally = run(job, as_execution(execution), "evaluate")
+    job = PenaltyJob(original, tuple(embeddings.values()), k, codes, rows=rows)
+    tally = run_search(job, as_execution(execution), "evaluate")
     ties = {name: own.tied for name, own in zip(embeddings, tally.embeddings, strict=True)}
     shares = tied_share({"original": tally.tied, **ties}, k)
     sizes, results = place.asarray(k), []

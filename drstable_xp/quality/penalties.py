@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drstable_xp import inputs
+from drstable_xp.accelerators.choice import Task
 from drstable_xp.backend import Array, Place, bincount, namespace, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
+from drstable_xp.execution.searching import SearchJob
 from drstable_xp.execution.settings import Resources
 from drstable_xp.quality.formulas import relative_error_unit
-from drstable_xp.search.searcher import Found
+from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 
 # The share of tied neighbourhoods from which a warning is given.
 MANY_TIES = 0.05
+# With fewer samples than this for each neighbour, a CPU sorts whole rows quicker than it searches.
+SAMPLES_PER_K = 80
+ROW_BYTES = 4096  # for each sample, that sorting a few rows at a time needs
 
 
 @dataclass(frozen=True)
@@ -49,66 +55,107 @@ class Penalties(Tally):
 
 
 @dataclass(frozen=True)
-class PenaltyJob:
+class PenaltyJob(SearchJob):
     """With `one_way`, only the embeddings' neighbours are ranked, which trustworthiness needs."""
 
     original: Space
     embeddings: tuple[Space, ...]
     k: tuple[int, ...]
-    rows: Array
     labels: Array = None
     one_way: bool = False
 
     @property
-    def place(self) -> Place:
-        return self.original.place
+    def spaces(self) -> tuple[Space, ...]:
+        return self.original, *self.embeddings
 
     @property
-    def n_rows(self) -> int:
-        return self.rows.shape[0]
+    def listed(self) -> list[int]:
+        count, size = len(self.embeddings), max(self.k) + 1
+        return [(count + 1) * size, *[size] * count]
 
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Penalties]]:
-        place = self.place
-        xp = place.xp
-        top, count = max(self.k), len(self.embeddings)
-        k = place.asarray(self.k)
-        listed = [(count + 1) * (top + 1), *[top + 1] * count]
-        plan, (original, *embeddings) = plan_search(
-            [self.original, *self.embeddings], listed, self.n_rows, resources
-        )
-
-        def tied(found: Found) -> Array:
-            return xp.take(found.tied, k - 1, axis=1)
+        place, n, top = self.place, self.original.n, max(self.k)
+        xp, k = place.xp, place.asarray(self.k)
+        sorts = not place.is_gpu and SAMPLES_PER_K * top > n and ROW_BYTES * n < resources.memory
+        if sorts:
+            spaces, most = self.spaces, max(4 * place.chunk // n, 8)
+            plan, searchers = plan_search(
+                spaces, [n] * len(spaces), self.n_rows, resources, most, task=Task.ORDER
+            )
+        else:
+            plan, searchers = plan_search(
+                self.spaces, self.listed, self.n_rows, resources, schedules=self.schedules
+            )
 
         def at_each_k(terms: Array) -> Array:
             return xp.take(xp.cumulative_sum(terms, axis=1), k - 1, axis=1)
 
         def errors(ranks: Array) -> Array:
             own = place.arange(1, top + 1)
-            return at_each_k(xp.abs(ranks - own) * relative_error_unit(self.original.n) // own)
+            return at_each_k(xp.abs(ranks - own) * relative_error_unit(n) // own)
+
+        def counted(rows: Array, crossed: _Crossed) -> EmbeddingPenalties:
+            false, kept = _penalties(crossed.rho, k)
+            own = EmbeddingPenalties(crossed.tied, kept, false)
+            if crossed.r is not None:
+                own = replace(own, missing=_penalties(crossed.r, k)[0])
+                own = replace(own, false_error=errors(crossed.rho), missing_error=errors(crossed.r))
+            if self.labels is None:
+                return own
+            same = self.labels[crossed.nearest] == self.labels[rows][:, None]
+            return replace(own, hits=at_each_k(xp.astype(same, xp.int64)))
 
         def work(block: slice) -> Penalties:
-            # The original is the costly side: one pass over it serves every embedding.
-            rows = self.rows[block]
-            shown = [embedding.search(rows, top + 1) for embedding in embeddings]
-            targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
-            true = original.search(rows, top + 1, targets)
-            each = []
-            for e, (embedding, found) in enumerate(zip(embeddings, shown, strict=True)):
-                rho = true.ranks[:, e * top : (e + 1) * top]
-                false, kept = _penalties(rho, k)
-                own = EmbeddingPenalties(tied(found), kept, false)
-                if not self.one_way:
-                    r = embedding.search(rows, 0, true.nearest[:, :top]).ranks
-                    own = replace(own, missing=_penalties(r, k)[0])
-                    own = replace(own, false_error=errors(rho), missing_error=errors(r))
-                if self.labels is not None:
-                    same = self.labels[found.nearest[:, :top]] == self.labels[rows][:, None]
-                    own = replace(own, hits=at_each_k(xp.astype(same, xp.int64)))
-                each.append(own)
-            return Penalties(tied(true), tuple(each))
+            rows, cross = self.rows[block], self._by_sorting if sorts else self._by_searching
+            tied, each = cross(searchers, rows, k)
+            return Penalties(tied, tuple(counted(rows, crossed) for crossed in each))
 
         return plan, work
+
+    def _by_searching(
+        self, searchers: list[Searcher], rows: Array, k: Array
+    ) -> tuple[Array, list[_Crossed]]:
+        """The original is the costly side: one pass over it serves every embedding."""
+        xp, top, (original, *embeddings) = self.place.xp, max(self.k), searchers
+        shown = [embedding.search(rows, top + 1) for embedding in embeddings]
+        targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
+        true, each = original.search(rows, top + 1, targets), []
+        for e, (embedding, found) in enumerate(zip(embeddings, shown, strict=True)):
+            rho = true.ranks[:, e * top : (e + 1) * top]
+            r = None if self.one_way else embedding.search(rows, 0, true.nearest[:, :top]).ranks
+            each.append(
+                _Crossed(found.nearest[:, :top], xp.take(found.tied, k - 1, axis=1), rho, r)
+            )
+        return xp.take(true.tied, k - 1, axis=1), each
+
+    def _by_sorting(
+        self, searchers: list[Searcher], rows: Array, k: Array
+    ) -> tuple[Array, list[_Crossed]]:
+        xp, top, (original, *embeddings) = self.place.xp, max(self.k), searchers
+
+        def tied(searcher: Searcher, order: Array) -> Array:
+            edges, room = xp.take(order, xp.concat([k, k + 1]), axis=1), math.prod(order.shape)
+            distances = searcher.filter.space.listed(rows, edges, room)
+            return distances[:, : len(self.k)] == distances[:, len(self.k) :]
+
+        true, each = original.order(rows), []
+        for embedding in embeddings:
+            shown = embedding.order(rows)
+            nearest = shown[:, 1 : top + 1] + 0  # a copy, which lets the whole order go
+            r = None if self.one_way else embedding.ranks_in(shown, true[:, 1 : top + 1])
+            rho = original.ranks_in(true, nearest)
+            each.append(_Crossed(nearest, tied(embedding, shown), rho, r))
+        return tied(original, true), each
+
+
+@dataclass(frozen=True)
+class _Crossed:
+    """An embedding's neighbours, their ranks ρ in the original, and its ranks r of the true ones."""
+
+    nearest: Array
+    tied: Array
+    rho: Array
+    r: Array
 
 
 def _penalties(ranks: Array, k: Array) -> tuple[Array, Array]:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.accelerators.choice import Task
-from drstable_xp.backend import Array, Place, bincount, namespace, spans, unsort
+from drstable_xp.backend import Array, Place, namespace, spans
 from drstable_xp.execution.jobs import SUMMED, Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
 from drstable_xp.quality import formulas
-from drstable_xp.search.ordering import along_rows
+from drstable_xp.search.cross_ranks import RankCounts, counts_by_row
 from drstable_xp.spaces.base import Space
 
 BINS = 64
@@ -29,25 +29,6 @@ MOMENTS = ("trustworthiness", "continuity", "q_nx", "b_nx")
 def bin_edges(n: int) -> np.ndarray:
     """Bin b holds the ranks from edges[b] up to, but not including, edges[b + 1]."""
     return np.unique(np.rint(np.geomspace(1, n, BINS + 1)).astype(np.int64))
-
-
-@dataclass(frozen=True)
-class RankCounts:
-    """Pairs by rank. ρ is the rank in the original, and r that in the embedding.
-
-    level: by either rank, those with ρ = r.
-    false_count, false_excess: by r, those with ρ > r, and their sum of ρ − r.
-    missing_count, missing_excess: by ρ, those with r > ρ, and their sum of r − ρ.
-    """
-
-    level: Array
-    false_count: Array
-    false_excess: Array
-    missing_count: Array
-    missing_excess: Array
-
-    def mapped(self, change: Callable[[Array], Array]) -> RankCounts:
-        return RankCounts(*map(change, vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -141,38 +122,29 @@ class CorankJob:
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], CorankTally]]:
         place, n = self.place, self.original.n
         xp = place.xp
-        spaces, most = [self.original, self.embedding], max(2 * place.chunk // n, 8)
+        spaces, most = (
+            [self.original, self.embedding],
+            max((2 if self.moments else 4) * place.chunk // n, 8),
+        )
         tally = 8 * n * (17 if self.moments else 5)  # each thread has two waiting
         held = 8 * n * (16 if self.moments else 3) + 2 * tally
         plan, (high, low) = plan_search(
             spaces, [n, n], self.n_rows, resources, most, held, 2 * tally, Task.ORDER
         )
-        ranks, edges = place.arange(0, n)[None, :], bin_edges(n)
+        edges = bin_edges(n)
         bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0
+        quickest = high if high.must_be_resident else low  # a twin, if either is one
         moments = _MomentTaker(n, place) if self.moments else None
 
         def work(block: slice) -> CorankTally:
-            rows = self.rows[block]
-            rho = along_rows(unsort(ranks, high.order(rows)), low.order(rows))  # by r
-            cells = xp.take(bins * edges.size, xp.reshape(rho, (-1,)))
-            cells = xp.reshape(xp.reshape(cells, rho.shape) + bins, (-1,))
-            matrix = bincount(cells, edges.size**2)
-            del cells
-            r = unsort(ranks, rho)  # by ρ
-            each = RankCounts(
-                level=rho == ranks,
-                false_count=rho > ranks,
-                false_excess=xp.maximum(rho, ranks) - ranks,
-                missing_count=r > ranks,
-                missing_excess=xp.maximum(r, ranks) - ranks,
-            )
-            counts = each.mapped(
-                lambda x: (xp.count_nonzero if x.dtype == xp.bool else xp.sum)(x, axis=0)
-            )
+            orders = high.order(self.rows[block]), low.order(self.rows[block])
+            counts, matrix = quickest.count_ranks(*orders, bins, edges.size)
             if moments is None:
                 return CorankTally(counts, matrix, ())
-            each = each.mapped(lambda x: xp.astype(x, xp.int64, copy=False))
-            return CorankTally(counts, matrix, *moments(each))
+            each = counts_by_row(quickest.ranks_in(*orders))
+            return CorankTally(
+                counts, matrix, *moments(each.mapped(lambda x: xp.astype(x, xp.int64)))
+            )
 
         return plan, work
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import on_input_device
-from drstable_xp.execution.running import run
+from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import formulas
 from drstable_xp.quality.pairing import matched_spaces
@@ -59,8 +59,8 @@ def _checked(X: Any, X_embedded: Any, k: int, metric: MetricLike) -> tuple[dict[
 def _score(spaces: dict[str, Space], k: int, execution: Execution | None, label: str) -> float:
     """The second space's neighbours, ranked in the first."""
     judge, judged = spaces.values()
-    job = PenaltyJob(judge, (judged,), (k,), judge.place.arange(0, judge.n), one_way=True)
-    tally = run(job, as_execution(execution), label)
+    job = PenaltyJob(judge, (judged,), (k,), rows=judge.place.arange(0, judge.n), one_way=True)
+    tally = run_search(job, as_execution(execution), label)
     (own,) = tally.embeddings
     tied_share(dict(zip(spaces, (tally.tied, own.tied), strict=True)), (k,))
     penalty = formulas.exact_total(own.false)

@@ -17,7 +17,7 @@ import numpy as np
 
 from drstable_xp.backend import Array, Place, bincount, namespace, unsort
 from drstable_xp.search.filters import Filter, Query
-from drstable_xp.search.ordering import along_rows, candidates, rank_order
+from drstable_xp.search.ordering import along_rows, candidates, rank_order, with_rows
 from drstable_xp.search.schedule import Schedule, Tile
 
 # With fewer samples than this for each target, a CPU sorts a row faster than it bins it.
@@ -75,19 +75,24 @@ class RankCounter:
 
     def _count_coarsely(self, windows: Windows, tile: Tile, keys: Array) -> Array:
         xp = self.filter.place.xp
-        scale, largest = 2**30 / windows.extent()[1], self.filter.place.full(1, 2.0**31 - 1)
+        span, ceiling = windows.extent()[1], self.filter.ceiling(self.query)
+        largest = None
+        if ceiling is None or xp.any(ceiling > 8 * span):  # or else no key needs to be capped
+            ceiling, largest = span, self.filter.place.full(1, 2.0**31 - 1)
+        scale = 2**30 / xp.maximum(ceiling, span)
 
         def cut(values: Array) -> Array:
             """Never decreases as the key grows, however it rounds."""
             with np.errstate(over="ignore"):  # only far beyond the last window
-                return xp.astype(xp.minimum(values * scale, largest), xp.int32)
+                values = values * scale
+            return xp.astype(values if largest is None else xp.minimum(values, largest), xp.int32)
 
         own = windows.in_tile(tile)
         before, doubtful = _count_sorted(cut(keys), cut(windows.low), cut(windows.high), own)
         if not xp.any(doubtful):
             return before
         finer = self._count_finely(windows.only(doubtful), tile, keys[doubtful])
-        return _with_rows(before, doubtful, finer)
+        return with_rows(before, doubtful, finer)
 
     def _count_finely(self, windows: Windows, tile: Tile, keys: Array) -> Array:
         place = self.filter.place
@@ -101,7 +106,7 @@ class RankCounter:
         before, doubtful = _count_sorted(keys, windows.low, windows.high, windows.in_tile(tile))
         if xp.any(doubtful):
             exact = self._count_exactly(windows.only(doubtful), samples[doubtful], keys[doubtful])
-            before = _with_rows(before, doubtful, exact)
+            before = with_rows(before, doubtful, exact)
         return before + apart
 
     def _count_exactly(self, windows: Windows, samples: Array, keys: Array) -> Array:
@@ -190,10 +195,3 @@ def _count_below(ordered: Array, values: Array) -> Array:
         at = at + xp.astype(flat[half:][at] < values, xp.int64) * half
         size -= half
     return at - first + xp.astype(flat[at] < values, xp.int64)
-
-
-def _with_rows(values: Array, chosen: Array, rows: Array) -> Array:
-    """`values` with its chosen rows replaced. The standard assigns only through a whole mask."""
-    xp = namespace(values)
-    values[xp.broadcast_to(chosen[:, None], values.shape)] = xp.reshape(rows, (-1,))
-    return values

@@ -7,13 +7,23 @@ reference distance. docs/exactness.md derives the margin.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from drstable_xp.backend import Array, namespace, spans, sqrt
+import numpy as np
+
+from drstable_xp.backend import Array, Place, namespace, spans, sqrt
 from drstable_xp.search.schedule import Schedule, Tile
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
+
+# The float32 rounding bound neglects second-order terms, which is safe up to this width.
+WIDEST_FOR_FLOAT32 = 2**14
+WIDEST_FOR_FLOAT64 = 4  # so narrow a product costs nothing, and near keys are crowded
+# Shares of side-by-side keys, among a few hundred, that are in doubt. From the first, direct
+# distances are quicker than a product. Up to the second, a GPU's product can be in float32.
+MOSTLY_IN_DOUBT, RARELY_IN_DOUBT = 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Query:
 class Filter:
     """The filter of last resort: its keys are the reference distances themselves."""
 
+    index_step = 0.0  # if not 0, keys are exact, and each is raised by this times its sample's id
     room = 0  # values that the plan allows in temporaries, however few rows a block has
 
     def __init__(self, space: Space) -> None:
@@ -48,6 +59,10 @@ class Filter:
     def margin(self, query: Query, keys: Array) -> Array | float:
         """A sample whose key is further than this from one of `keys` lies on that side of it."""
         return 0.0
+
+    def ceiling(self, query: Query) -> Array | None:
+        """For each row, a value that no key's size exceeds, if one is known."""
+        return None
 
     def settled(self, query: Query, samples: Array, keys: Array, doubtful: Array) -> Array:
         """Values in the reference distance's order, and equal to it where `doubtful`."""
@@ -86,29 +101,41 @@ class ProductFilter(Filter):
     """
 
     space: Features
+    resident: Schedule | None
+    _lifted: Array
 
-    def __init__(self, space: Features, resident: Schedule | None = None) -> None:
-        """With `resident`, it keeps a prepared copy of the data in that order."""
+    def __init__(self, space: Features) -> None:
         super().__init__(space)
-        self.resident = resident
         self.centre = centre(space)
         self.rounding = Rounding.of(space.width, 64)
         self.index_step = grid_step(space, map(space.points, space.chunks()))
-        self._lifted = self.place.full((space.n, space.width + 2), 0.0) if resident else None
-        self.largest_norm = 0.0
-        for rows in space.chunks():
-            lifted = self.lift(resident.samples[rows] if resident else space.ids(rows))
-            self.largest_norm = max(self.largest_norm, float(self.place.xp.max(lifted[:, -2])))
-            if self._lifted is not None:
-                self._lifted[rows, :] = lifted
+        xp = self.place.xp
+        shifted = (space.points(rows) - self.centre for rows in space.chunks())
+        self.largest_norm = max(float(xp.max(row_squares(x))) for x in shifted) * (1 + 2.0**-30)
+        self.dtype, self.resident, self._lifted = xp.float64, None, None
+
+    def keep(self, schedule: Schedule) -> None:
+        """Hold a prepared copy of the data, in the schedule's order."""
+        xp, shape = self.place.xp, (self.space.n, self.space.width + 2)
+        self.resident = schedule
+        self._lifted = xp.empty(shape, dtype=self.dtype, device=self.place.device)
+        for rows in self.space.chunks():
+            self._lifted[rows, :] = self._rounded(self.lift(schedule.samples[rows]))
+
+    def use_float32(self) -> None:
+        self.dtype, self.rounding = self.place.xp.float32, Rounding.of(self.space.width, 32)
+
+    def _rounded(self, values: Array) -> Array:
+        return self.place.xp.astype(values, self.dtype, copy=False)
 
     @staticmethod
     def resident_bytes(space: Space) -> int:
         return 8 * space.n * (space.width + 2)
 
     def centred(self, rows: Array) -> tuple[Array, Array]:
-        points = self.space.points(rows) - self.centre
-        return points, self.place.xp.sum(points * points, axis=1, keepdims=True)
+        points = self.space.points(rows)
+        points -= self.centre
+        return points, row_squares(points)[:, None]
 
     def lift(self, rows: Array, tagged: bool = True) -> Array:
         xp = self.place.xp
@@ -123,9 +150,9 @@ class ProductFilter(Filter):
         return Query(rows, xp.concat([-2 * points, xp.ones_like(norms), norms], axis=1), norms)
 
     def keys(self, query: Query, tile: Tile) -> Array:
-        if self._lifted is None:
-            return query.lifted @ self.lift(tile.samples).T
-        return query.lifted @ self._lifted[tile.positions, :].T
+        right = self._lifted[tile.positions, :] if self.resident else self.lift(tile.samples)
+        keys = self._rounded(query.lifted) @ self._rounded(right).T
+        return self.place.xp.astype(keys, self.place.xp.float64, copy=False)
 
     def keys_at(self, query: Query, samples: Array, entries: int) -> Array:
         xp = self.place.xp
@@ -137,7 +164,7 @@ class ProductFilter(Filter):
                 right = xp.take(self._lifted, self.resident.positions_of(flat), axis=0)
             else:
                 right = self.lift(flat)
-            right = xp.reshape(right, (rows, -1, right.shape[1]))
+            right = xp.reshape(xp.astype(right, xp.float64, copy=False), (rows, -1, right.shape[1]))
             parts.append((right @ query.lifted[:, :, None])[:, :, 0])
         return xp.concat(parts, axis=1)
 
@@ -145,6 +172,10 @@ class ProductFilter(Filter):
         if self.index_step:
             return 0.0
         return 3 * self.rounding.error(query.norms, self.largest_norm, keys)
+
+    def ceiling(self, query: Query) -> Array:
+        reach = self.place.xp.sqrt(query.norms) + math.sqrt(self.largest_norm)
+        return 1.01 * reach * reach + (self.index_step * self.space.n + 1e-30)
 
     def settled(self, query: Query, samples: Array, keys: Array, doubtful: Array) -> Array:
         if self.index_step:
@@ -168,15 +199,41 @@ class ProductFilter(Filter):
         distances = self.settled(query, samples, keys, either_end(close))
         return close & super().tied(query, samples, distances)
 
-    def mostly_in_doubt(self) -> bool:
-        """Judged on a few hundred samples: would direct distances be the quicker way?"""
-        xp, n = self.place.xp, self.space.n
+    def doubt(self, schedule: Schedule, bits: int = 64) -> float:
+        """Among a few hundred samples, the share of side-by-side keys that are too close."""
+        xp, n = self.place.xp, schedule.visited
         count = max(2, min(256, self.place.chunk // self.space.width))
-        sample = self.place.arange(0, n, math.ceil(n / count))
+        sample = schedule.samples[: n : math.ceil(n / count)]
         query = self.query(sample[:: max(1, count // 16)])
         keys = xp.sort(query.lifted @ self.lift(sample).T, axis=1, stable=False)
-        close = xp.diff(keys, axis=1) <= self.margin(query, keys[:, 1:])
-        return 4 * int(xp.count_nonzero(close)) > math.prod(close.shape)
+        error = Rounding.of(self.space.width, bits).error(query.norms, self.largest_norm, keys)
+        close = xp.diff(keys, axis=1) <= 3 * error[:, 1:]
+        return int(xp.count_nonzero(close)) / max(math.prod(close.shape), 1)
+
+
+def row_squares(points: Array) -> Array:
+    if isinstance(points, np.ndarray):  # much quicker on short rows
+        return np.einsum("ij,ij->i", points, points)
+    return namespace(points).sum(points * points, axis=1)
+
+
+def has_true_float32(place: Place) -> bool:
+    """Whether float32 products keep all their bits here. TF32 and its kin drop the last 13.
+
+    The library's own setting is read, and a trial catches one made behind its back.
+    """
+    if place.is_numpy:
+        return True
+    if place.is_cupy:
+        linalg = sys.modules["cupy._core._routines_linalg"]
+        full = (linalg.COMPUTE_TYPE_DEFAULT, linalg.COMPUTE_TYPE_PEDANTIC)
+        if linalg.get_compute_type(np.float32) not in full:
+            return False
+    xp, fine = place.xp, 1 + 2.0**-20
+    identity = xp.eye(128, dtype=xp.float32, device=place.device)
+    values = xp.full((4, 128, 128), fine, dtype=xp.float32, device=place.device)
+    products = (values @ xp.stack([identity] * 4), identity @ values[0, ...])
+    return all(bool(xp.all(x == fine)) for x in products)
 
 
 def either_end(links: Array) -> Array:
@@ -207,10 +264,22 @@ def grid_step(space: Features, blocks: Iterable[Array]) -> float:
     return 2.0 ** (-2 * grid_bits - space.n.bit_length())
 
 
-def make_filter(space: Space, resident: Schedule | None) -> Filter:
+def make_filter(space: Space, schedule: Schedule, resident: bool) -> Filter:
     """The best filter for a space; `resident` allows it a prepared copy of the data."""
-    if isinstance(space, Features) and space.is_euclidean:
-        product = ProductFilter(space, resident)
-        if not product.mostly_in_doubt():
-            return product
-    return Filter(space)
+    if not (isinstance(space, Features) and space.is_euclidean):
+        return Filter(space)
+    product = ProductFilter(space)
+    if not product.index_step:
+        if product.doubt(schedule) > MOSTLY_IN_DOUBT:
+            return Filter(space)
+        # Most cards are slow in float64. A CPU would lose more on the doubts than it gained.
+        may_round = space.place.is_gpu and WIDEST_FOR_FLOAT64 < space.width <= WIDEST_FOR_FLOAT32
+        if (
+            may_round
+            and product.doubt(schedule, 32) < RARELY_IN_DOUBT
+            and has_true_float32(space.place)
+        ):
+            product.use_float32()
+    if resident:
+        product.keep(schedule)
+    return product

@@ -9,11 +9,12 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from drstable_xp.backend import Array
+from drstable_xp.backend import Array, namespace
+from drstable_xp.search import cross_ranks
 from drstable_xp.search.counting import RankCounter
 from drstable_xp.search.filters import Filter, ProductFilter, make_filter
 from drstable_xp.search.nearest import Nearest
-from drstable_xp.search.ordering import along_rows, rank_order
+from drstable_xp.search.ordering import whole_order
 from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.sparse_filter import SparseFilter
 from drstable_xp.spaces.base import Space
@@ -36,8 +37,29 @@ class Found:
     distances: Array = None
     ranks: Array = None
 
-    def of_rows(self, rows: slice) -> Found:
-        return Found(*(None if x is None else x[rows, :] for x in vars(self).values()))
+    def of_rows(self, rows: slice | Array) -> Found:
+        def some(x: Array) -> Array:
+            return x[rows, :] if isinstance(rows, slice) else namespace(x).take(x, rows, axis=0)
+
+        return Found(*(None if x is None else some(x) for x in vars(self).values()))
+
+    @staticmethod
+    def joined(parts: list[Found]) -> Found:
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return Found(*(None if x[0] is None else namespace(x[0]).concat(x) for x in fields))
+
+
+def self_first(
+    before: Array, schedule: Schedule, space: Space, rows: Array, targets: Array, distances: Array
+) -> Array:
+    """Ranks, from the numbers of visited samples that precede the targets by distance and id.
+
+    A row itself was counted like any sample at distance 0, but comes first whatever its id.
+    """
+    xp = namespace(before)
+    ranks = before + xp.astype((distances == 0) & (targets < rows[:, None]), xp.int64)
+    copies = schedule.copies
+    return ranks + copies.ahead(space, rows, targets, distances) if copies else ranks
 
 
 @dataclass(frozen=True)
@@ -60,21 +82,31 @@ class Searcher:
     """Array-API search of one space. Safe to share between threads."""
 
     must_be_resident: ClassVar[bool] = False
+    ranks_in = staticmethod(cross_ranks.ranks_in)
+    count_ranks = staticmethod(cross_ranks.count_ranks)
 
     def __init__(
-        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+        self,
+        space: Space,
+        resident: bool,
+        columns: int,
+        schedule: Schedule | None = None,
+        threads: int = 1,
     ) -> None:
         self.schedule = schedule or Schedule.plain(space.place, space.n)
         if isinstance(space, SparseFeatures) and space.is_euclidean:
             self.filter: Filter = SparseFilter(space, resident)
         else:
-            self.filter = make_filter(
-                space, self.schedule if resident and not space.is_sparse else None
-            )
+            self.filter = make_filter(space, self.schedule, resident and not space.is_sparse)
         self.columns, self.filter.room = columns, columns * space.row_size
 
     @staticmethod
-    def resident_bytes(space: Space) -> int:
+    def takes_cells(space: Space) -> bool:
+        """Whether a schedule with cells is worth making for it, or for a subclass in its place."""
+        return True
+
+    @staticmethod
+    def resident_bytes(space: Space, schedule: Schedule) -> int:
         """The size of the prepared copy that makes the search fastest."""
         if space.is_sparse:
             return 16 * space.data.nnz + 16 * space.n
@@ -82,7 +114,7 @@ class Searcher:
         return ProductFilter.resident_bytes(space) if euclidean else 0
 
     @staticmethod
-    def cost(space: Space, listed: int) -> Cost:
+    def cost(space: Space, listed: int, schedule: Schedule) -> Cost:
         """`listed` is the number of neighbours and targets of each row."""
         entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**20, 2**14)
         widest = max(widest // max(1, space.row_size // 512), 4 * listed)
@@ -108,7 +140,13 @@ class Searcher:
             if counter:
                 counter.add(tile, keys)
         tied = self.filter.tied(query, nearest.samples, nearest.keys) if k else None
-        return Found(nearest.samples, tied, None, counter.ranks() if counter else None)
+        ranks = counter.ranks() if counter else None
+        if counter and (copies := self.schedule.copies):
+            space = self.filter.space
+            ranks += copies.ahead(
+                space, rows, targets, space.listed(rows, targets, self.filter.room)
+            )
+        return Found(nearest.samples, tied, None, ranks)
 
     def nearest_outside(self, rows: Array, k: int, groups: Array) -> Array:
         """Each row's k nearest among the samples whose entry in `groups` is not its own."""
@@ -121,16 +159,7 @@ class Searcher:
 
     def order(self, rows: Array) -> Array:
         """For each of `rows`, all the samples in rank order, itself first."""
-        place, n, query = self.filter.place, self.filter.space.n, self.filter.query(rows)
-        xp, samples = place.xp, place.arange(0, n)
-        keys = xp.concat(
-            [self.filter.keys(query, part) for part in self.schedule.tiles(self.columns)], axis=1
-        )
-        visits = xp.broadcast_to(self.schedule.samples, keys.shape)
-        order = self.schedule.samples[rank_order(self.filter, query, visits, keys)]
-        if xp.all(order[:, 0] == rows):
-            return order
-        own = xp.argmax(xp.astype(order == rows[:, None], xp.int8), axis=1, keepdims=True)
-        return along_rows(
-            order, xp.where(samples == 0, own, samples - xp.astype(samples <= own, xp.int64))
-        )
+        query, xp = self.filter.query(rows), self.filter.place.xp
+        tiles = [self.filter.keys(query, tile) for tile in self.schedule.tiles(self.columns)]
+        keys = tiles.pop() if len(tiles) == 1 else xp.concat(tiles, axis=1)
+        return whole_order(self.filter, query, keys, self.schedule)

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from drstable_xp.backend import (
-    Array,
-    namespace,
-    packed_rows,
-    spans,
-    to_host,
-)
+from drstable_xp.backend import Array, namespace, packed_rows, spans, to_host
 from drstable_xp.search.filters import Filter, ProductFilter, Query, Rounding, grid_step
 from drstable_xp.search.schedule import Tile
 from drstable_xp.spaces.sparse import SparseFeatures, row_of_each_value

@@ -14,6 +14,7 @@ from drstable_xp.embeddings.methods import FEATURES_ONLY, resolve
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.embeddings.refinement import refined
 from drstable_xp.execution.running import run
+from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.quality import formulas
@@ -147,9 +148,9 @@ def _r_nx(original: Space, parts: tuple[Space, ...], execution: Execution) -> li
     """Each embedding's R_NX by row and k."""
     place, n = original.place, original.n
     k = blend.fidelity_sizes(n)
-    job = PenaltyJob(original, parts, k, place.arange(0, n), one_way=True)
+    job = PenaltyJob(original, parts, k, rows=place.arange(0, n), one_way=True)
     formula = formulas.overlap_scores(n, k)["r_nx"].on(place)
-    return [formula.each(own.kept) for own in run(job, execution, "fidelity").embeddings]
+    return [formula.each(own.kept) for own in run_search(job, execution, "fidelity").embeddings]
 
 
 def _candidates(space: Space, best: Features, count: int, execution: Execution) -> list[Array]:

@@ -18,10 +18,12 @@ from drstable_xp.accelerators.cuda.ruler import CudaRuler
 from drstable_xp.accelerators.cuda.searcher import STAGED_SLOTS, CudaSearcher, list_bytes
 from drstable_xp.backend import Array, Place, namespace
 from drstable_xp.errors import TwinError
+from drstable_xp.search.partition import in_cells
 from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Found, Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric
 
 REDONE_ROWS = 4
@@ -84,14 +86,16 @@ def _hard_rows(n: int, width: int) -> np.ndarray:
 
 
 def _try_searcher(place: Place) -> None:
-    """Both kernels, over several tiles, with the columns whole and split."""
+    """Both kernels, over several tiles, with the columns whole, and split and pruned."""
     n, generator = 2301, np.random.default_rng(0)
     space = make_space(place.asarray(_hard_rows(n, 7)), Metric("euclidean"), "the trial")
     rows = place.arange(0, 19)
-    for lists, k, count in ((0, 5, 9), (64, 40, STAGED_SLOTS)):
+    assert isinstance(space, Features)
+    cells = Schedule(in_cells(space, place.arange(0, n), 64, 1), cell=64)
+    for schedule, lists, k, count in ((None, 0, 5, 9), (cells, 64, 40, STAGED_SLOTS)):
         offsets = place.asarray(generator.integers(1, n, (rows.shape[0], count)))
         targets = (rows[:, None] + offsets) % n
-        found = CudaSearcher(space, True, lists).search(rows, k, targets)
+        found = CudaSearcher(space, True, lists, schedule).search(rows, k, targets)
         _compare(found, Searcher(space, True, n).search(rows, k, targets), slice(None))
 
 
@@ -112,9 +116,14 @@ class GuardedSearcher(CudaSearcher):
     """Redoes a few rows of the first search of each shape."""
 
     def __init__(
-        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+        self,
+        space: Space,
+        resident: bool,
+        columns: int,
+        schedule: Schedule | None = None,
+        threads: int = 1,
     ) -> None:
-        super().__init__(space, resident, columns, schedule)
+        super().__init__(space, resident, columns, schedule, threads)
         self.checked: set[tuple[int, bool]] = set()
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
@@ -129,7 +138,7 @@ class GuardedSearcher(CudaSearcher):
 
     def _portable(self) -> Searcher:
         """In the room that the plan gave to the lists, which are free between launches."""
-        cost = Searcher.cost(self.space, 0)
+        cost = Searcher.cost(self.space, 0, self.schedule)
         columns = self.lists * list_bytes(0) // (REDONE_ROWS * cost.per_entry + cost.per_column)
         return Searcher(self.space, False, min(max(columns, 32), cost.best_columns))
 

@@ -1,8 +1,8 @@
 // The CUDA twin of the search kernel. Compile with --fmad=false: the reference distance must
 // round each product, and the float32 keys ask for their fused operations by name.
 //
-// A thread block takes ROWS query rows through one share of the samples. Each thread computes the
-// keys of four samples at a time in registers, so no key is ever stored.
+// A thread block takes ROWS query rows through one share of the cells that any of them needs.
+// Each thread computes the keys of four samples at a time in registers, so no key is ever stored.
 
 typedef long long int64;
 
@@ -100,19 +100,23 @@ extern "C" __global__ void listed_distances(
 // queries: (blocks, width + 1, ROWS), -2 times the centred rows, then their squared norms.
 // low, high, slots: (rows, n_slots), where n_slots is a power of two above n_targets.
 // nearest, nearest_distances: (rows, shares, k), filled up with distances beyond any other.
-// Arrays by row are filled up to whole blocks. `share` is a multiple of 4.
+// cells, cell_starts: the runs of 2^cell_bits positions that each block visits, one block after
+// another. With no `cell_bits`, each visits all `stride` positions.
+// first_limits: for each row, a key that none of its k nearest exceeds.
+// Arrays by row are filled up to whole blocks.
 #define PARAMETERS                                                                                \
     const double* values, int64 width, int64 rooted, const float* __restrict__ columns,           \
-    const int64* __restrict__ order, int64 n, int64 stride, int64 share,                          \
+    const int64* __restrict__ order, int64 stride, const int64* __restrict__ cells,               \
+    const int64* cell_starts, int64 cell_bits, const float* first_limits,                         \
     const float* __restrict__ queries, const int64* rows, const double* norms,                    \
     double factor, double underflow, double largest,                                              \
     int64 n_targets, int64 n_slots, const int64* samples, const double* distances,                \
     const float* low, const float* high, unsigned* slots,                                         \
     int64 k, double* list_distances, int64* list_samples, int64* nearest, double* nearest_distances
 #define ARGUMENTS                                                                                 \
-    values, width, rooted, columns, order, n, stride, share, queries, rows, norms, factor,        \
-    underflow, largest, n_targets, n_slots, samples, distances, low, high, slots, k,              \
-    list_distances, list_samples, nearest, nearest_distances
+    values, width, rooted, columns, order, stride, cells, cell_starts, cell_bits, first_limits,   \
+    queries, rows, norms, factor, underflow, largest, n_targets, n_slots, samples, distances,     \
+    low, high, slots, k, list_distances, list_samples, nearest, nearest_distances
 
 // STAGED keeps the windows and the slots in shared memory.
 template <bool STAGED>
@@ -137,18 +141,24 @@ __device__ __forceinline__ void scan(PARAMETERS) {
     if (thread < ROWS) {
         int64 at = ((first + thread) * gridDim.y + blockIdx.y) * (2 * k + TILE);
         lists[thread] = List{list_distances + at, list_samples + at, 0, 0, 0};
-        limit[thread] = k ? FAR : -FAR;
+        limit[thread] = k ? first_limits[first + thread] : -FAR;
         top[thread] = n_targets ? high[thread * span + n_targets - 1] : -FAR;
     }
     __syncthreads();
 
     // The first tiles double in size, so that each brings only about k fresh candidates.
-    const int64 offset = blockIdx.y * share, size = n - offset < share ? n - offset : share;
+    if (cell_bits) cells += cell_starts[blockIdx.x];
+    const int64 total =
+        cell_bits ? (cell_starts[blockIdx.x + 1] - cell_starts[blockIdx.x]) << cell_bits : stride;
+    const int64 share = (total / 32 + gridDim.y - 1) / gridDim.y * 32, offset = blockIdx.y * share;
+    const int64 size = total - offset < share ? total - offset : share;
     for (int64 start = 0, stop; start < size; start = stop) {
         stop = start + (!k || start >= TILE ? TILE : start < 64 ? 64 : start);
-        const int64 j = offset + start + 4 * thread;
+        const int64 step = start + 4 * thread;
         bool offered = false;
-        if (j - offset < stop && j - offset < size) {
+        if (step < stop && step < size) {
+            int64 j = offset + step;
+            if (cell_bits) j = cells[j >> cell_bits] << cell_bits | (j & ((1 << cell_bits) - 1));
             float key[ROWS][4];
             float4 y = *(const float4*)(columns + width * stride + j);
 #pragma unroll
@@ -211,7 +221,8 @@ __device__ __forceinline__ void scan(PARAMETERS) {
             if (list.kept == k) {  // the k-th's square, widened by Rounding.error
                 double kth = list.distances[list.turn * k + k - 1], norm = norms[first + thread];
                 kth = rooted ? kth * kth : kth;
-                limit[thread] = kth + factor * (norm + fmin(largest, 2 * (norm + kth))) + underflow;
+                kth += factor * (norm + fmin(largest, 2 * (norm + kth))) + underflow;
+                limit[thread] = fminf(limit[thread], (float)kth);
             }
         }
         __syncthreads();

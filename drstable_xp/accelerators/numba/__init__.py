@@ -7,6 +7,7 @@ from typing import Any
 from numba.core import event
 
 from drstable_xp import notices
+from drstable_xp.accelerators.numba.orderer import NumbaOrderer
 from drstable_xp.accelerators.numba.ruler import NumbaRuler
 from drstable_xp.accelerators.numba.searcher import NumbaSearcher
 from drstable_xp.backend import Place
@@ -15,6 +16,10 @@ from drstable_xp.spaces.metrics import Metric
 
 def searcher(place: Place) -> type[NumbaSearcher]:
     return NumbaSearcher
+
+
+def orderer(place: Place) -> type[NumbaOrderer]:
+    return NumbaOrderer
 
 
 def ruler(metric: Metric, place: Place) -> NumbaRuler:

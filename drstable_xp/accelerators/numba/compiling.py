@@ -27,3 +27,5 @@ entry = _compiler()
 # Without reference counts, which would cost an atomic operation for every array passed. So an
 # `entry` must not call one that returns an array: it would release what was never counted.
 inner = _compiler(_nrt=False, forceinline=True, error_model="numpy")
+# The same, for a long function with several callers: it is compiled once.
+apart = _compiler(_nrt=False, error_model="numpy")

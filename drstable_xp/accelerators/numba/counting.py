@@ -7,15 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from drstable_xp.accelerators.numba.compiling import entry, inner
-from drstable_xp.accelerators.numba.ordering import (
-    distance,
-    precedes,
-)
-from drstable_xp.accelerators.numba.records import (
-    WORD,
-    Row,
-    Windows,
-)
+from drstable_xp.accelerators.numba.ordering import distance, precedes
+from drstable_xp.accelerators.numba.records import WORD, Row, Windows
 from drstable_xp.accelerators.numba.simd import (
     LOOKED_UP,
     at_most_32,

@@ -6,21 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drstable_xp.accelerators.numba.compiling import inner
-from drstable_xp.accelerators.numba.ordering import (
-    Room,
-    in_rank_order,
-)
-from drstable_xp.accelerators.numba.records import (
-    WORD,
-    Block,
-    Row,
-    key_limit,
-    row_of,
-)
+from drstable_xp.accelerators.numba.compiling import apart, inner
+from drstable_xp.accelerators.numba.ordering import Room, in_rank_order
+from drstable_xp.accelerators.numba.records import FAR, WORD, Block, Row, key_limit, row_of
 from drstable_xp.accelerators.numba.simd import (
     at_most_64,
     count_at_most,
+    largest_within,
+    least_within,
     lowest_bit,
 )
 from drstable_xp.backend import Array
@@ -41,23 +34,30 @@ def capacity(k: int) -> int:
 
 
 @inner
-def tighten(candidates: Candidates, k: int, row: Row) -> None:
-    """Bisect for a key that few more than k candidates are within, and drop those far past it."""
-    keys, samples, count, limit = candidates
-    size = count[0]
-    whole = keys[: (size + WORD - 1) // WORD * WORD]
-    below = kth = keys[0]
-    for c in range(size):
-        below, kth = min(below, keys[c]), max(kth, keys[c])
-    for c in range(size, whole.size):
-        whole[c] = np.inf
+def kth_or_so(keys: Array, k: int, above: float) -> float:
+    """Bisect for a key that k or a few more are within, as they are within `above`."""
+    below, kth = least_within(keys, above), largest_within(keys, above)
     for _ in range(16):
         middle = keys.dtype.type(0.5) * (below + kth)
-        within = count_at_most(whole, middle)
+        within = count_at_most(keys, middle)
         below, kth = (middle, kth) if within < k else (below, middle)
         if k <= within <= k + (k >> 4):
             break
-    kept, bar = np.uintp(0), min(limit[0], key_limit(row.bound, row.norm, kth))
+    return kth
+
+
+@inner
+def tighten(candidates: Candidates, k: int, row: Row) -> None:
+    """Drop the candidates that are far past the k-th."""
+    keys, samples, count, limit = candidates
+    size = count[0]
+    whole = keys[: (size + WORD - 1) // WORD * WORD]
+    for c in range(size, whole.size):
+        whole[c] = np.inf
+    kept, bar = (
+        np.uintp(0),
+        min(limit[0], key_limit(row.bound, row.norm, kth_or_so(whole, k, FAR))),
+    )
     for c in range(size):
         key = keys[c]
         keys[kept], samples[kept] = key, samples[c]
@@ -65,7 +65,7 @@ def tighten(candidates: Candidates, k: int, row: Row) -> None:
     count[0], limit[0] = kept, bar
 
 
-@inner
+@apart
 def settle(candidates: Candidates, k: int, row: Row, room: Room) -> int:
     """Keep the k nearest by reference distance, in order. Returns the distances taken.
 
@@ -86,6 +86,9 @@ def settle(candidates: Candidates, k: int, row: Row, room: Room) -> int:
 def collect(keys: Array, samples: Array, row: Row, best: Candidates, k: int, room: Room) -> int:
     """Take in the keys within a row's limit. Returns the reference distances taken."""
     bar, settled = best.limit[0], 0
+    if count_at_most(keys, bar) > k + (k >> 2) + 2:  # these alone give a better limit
+        kth = kth_or_so(keys, k + 1, bar)  # one may be the row itself
+        bar = best.limit[0] = min(bar, key_limit(row.bound, row.norm, kth))
     for at in range(0, keys.size, WORD):
         bits = at_most_64(keys, at, bar)
         if not bits:

@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drstable_xp.accelerators.numba.compiling import entry, inner
-from drstable_xp.accelerators.numba.records import (
-    Points,
-)
+from drstable_xp.accelerators.numba.records import Points
 from drstable_xp.backend import Array
 
 

@@ -1,20 +1,28 @@
-"""The CPU twin: a k-d tree for few dimensions, and else a float32 product in cached tiles."""
+"""The CPU twin of the search: a k-d tree for few dimensions, and else a pruned product."""
 
 from __future__ import annotations
 
-import functools
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from drstable_xp.accelerators.numba.ordering import order_listed
-from drstable_xp.accelerators.numba.product import TILE_COLUMNS, TILE_ROWS, scan_product
+from drstable_xp.accelerators.numba.product import (
+    BUFFER,
+    GROUP,
+    Cells,
+    Samples,
+    aligned,
+    scan_product,
+)
 from drstable_xp.accelerators.numba.records import FAR, WORD, Block, Bound, Points, Windows
 from drstable_xp.accelerators.numba.tree import build_tree, scan_tree
-from drstable_xp.accelerators.numba.whole_rows import order_rows
 from drstable_xp.accelerators.twin import Scanned, Targets, Twin, padded
 from drstable_xp.backend import Array
+from drstable_xp.search.cells import Bounds, fill_panels, first_cells, out_of_reach, panels_shape
 from drstable_xp.search.filters import Rounding
 from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Found
@@ -25,115 +33,132 @@ WIDEST_FOR_TREE = 4
 TREE_BOUND = Bound(2.0**-49, 1e-300, FAR)
 
 
+@dataclass(frozen=True)
+class _Prepared:
+    """The samples and their cells in one precision."""
+
+    samples: Samples
+    cells: Cells
+
+
 class NumbaSearcher(Twin):
     def __init__(
-        self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
+        self,
+        space: Space,
+        resident: bool,
+        columns: int,
+        schedule: Schedule | None = None,
+        threads: int = 1,
     ) -> None:
-        super().__init__(space, resident, columns, schedule)
-        self.reference = Points(self.points, self.space.rooted)
-        self.tree = build_tree(self.points) if space.width <= WIDEST_FOR_TREE else None
-        if self.tree is None:
-            self.visits = np.concatenate(
-                [self.schedule.samples, np.zeros(-space.n % WORD, np.int64)]
-            )
-            self.lifted = self._lifted(self.visits, np.float32, tagged=False)
-        self.whole: np.ndarray | None = None  # made by the first call of `order`
-        self.lock = threading.Lock()
+        super().__init__(space, resident, columns, schedule, threads)
+        self.reference, self.lock = Points(self.points, self.space.rooted), threading.Lock()
+        if self.takes_cells(space):
+            self.tree, self.prepared = None, self._prepared(np.float32)
+        else:
+            self.tree = build_tree(self.points, self.schedule.samples[: self.schedule.visited])
 
     @staticmethod
-    def resident_bytes(space: Space) -> int:
-        return space.n * (20 * (space.width + 2) + 16)
+    def takes_cells(space: Space) -> bool:
+        return space.width > WIDEST_FOR_TREE
 
     @staticmethod
-    def cost(space: Space, listed: int) -> Cost:
-        tile = 8 * TILE_COLUMNS + 100 * (listed + WORD)  # taken by each of the first TILE_ROWS rows
-        rows = min(max(2**28 // (space.n * (1 + space.width // 200)), TILE_ROWS), 1024)
-        return Cost(0, tile + 120 * listed + 48 * (space.width + 2), 0, rows, 1)
+    def resident_bytes(space: Space, schedule: Schedule) -> int:
+        bounds = Bounds.bytes(schedule.n_cells, space.width) * NumbaSearcher.takes_cells(space)
+        return space.n * (20 * (space.width + 2) + 40) + bounds
 
-    def _lifted(self, samples: np.ndarray, dtype: type, tagged: bool) -> np.ndarray:
-        """[y, |y|², 1] in the order given. Any entries past the samples are out of reach."""
-        lifted: np.ndarray = np.zeros((samples.size, self.space.width + 2), dtype)
-        lifted[self.space.n :, -2] = np.inf
-        for rows in self.space.chunks():
-            lifted[rows] = self.filter.lift(samples[rows], tagged)
-        return lifted
+    @staticmethod
+    def cost(space: Space, listed: int, schedule: Schedule) -> Cost:
+        # Only the first rows of a block, a group, take this much.
+        scanning = 12 * (BUFFER + 2 * WORD) + 100 * (listed + WORD) + 10 * (schedule.n_cells + WORD)
+        pairs = 2**30 if schedule.cell else 2**28
+        rows = min(max(pairs // (space.n * (1 + space.width // 200)), GROUP), 10 * GROUP)
+        return Cost(0, scanning + 120 * listed + 48 * (space.width + 2), 0, rows, 1)
+
+    def _prepared(self, dtype: type) -> _Prepared:
+        schedule, shape = self.schedule, panels_shape(self.space, self.schedule, WORD)
+        panels = aligned(shape, dtype)
+        fill_panels(panels, self.filter, schedule, self.threads, tagged=dtype is np.float64)
+        ids = schedule.filled(slice(0, shape[0] * WORD)).astype(np.int32).reshape(-1, WORD)
+        samples = Samples(panels, ids, out_of_reach(shape[1]) / 2)
+        centres = aligned((-(-schedule.n_cells // WORD), *shape[1:]), dtype)
+        if not schedule.cell:
+            return _Prepared(samples, Cells(centres, *np.empty((2, 0, 0), dtype), 0.0, 0))
+        bounds = Bounds.of(panels, schedule, self.threads)
+        columns = padded(bounds.centres, centres.shape[0] * WORD, dtype, 0.0)
+        centres[...] = columns.reshape(shape[1], -1, WORD).swapaxes(0, 1)
+        return _Prepared(samples, Cells(centres, bounds.least, bounds.slopes, bounds.slack, 0))
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
         return order_listed(self.reference, rows, np.array(samples, order="C"))
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         rows = np.array(rows)  # contiguous and writable, the one type that the loops compile for
-        if self.tree is not None:
-            scan = functools.partial(
-                self._scan, rows, k, np.float64, np.zeros(rows.size), TREE_BOUND
-            )
-            tree = functools.partial(scan_tree, self.tree)
-            return self.found(rows, targets, _tree_window, functools.partial(scan, tree))
+        if self.tree is None:
+            return self._by_product(rows, k, targets)
 
-        lifted, query = self.lifted, self.filter.query(rows)
-        rounding = Rounding.of(self.space.width, 8 * lifted.itemsize)
-        step = self.filter.index_step if lifted.dtype == np.float64 else 0.0
-        bound = Bound(
-            0.0 if step else rounding.factor, rounding.underflow, self.filter.largest_norm
-        )
+        def window(samples: Array, squares: Array) -> tuple[Array, Array]:
+            error = (
+                squares * 2.0**-21 + 2.0**-120
+            )  # for up to four roundings to float32, and its own
+            return squares - error, squares + error
+
+        def loop(block: Block) -> None:
+            scan_tree(self.tree, block)
+
+        scan = self._scanner(rows, k, np.float32, np.zeros(rows.size), TREE_BOUND, loop)
+        return self.found(rows, targets, window, scan)
+
+    def _by_product(self, rows: Array, k: int, targets: Array | None) -> Found:
+        prepared, query = self.prepared, self.filter.query(rows)
+        dtype, largest = prepared.samples.panels.dtype, self.filter.largest_norm
+        rounding = Rounding.of(self.space.width, 8 * dtype.itemsize)
+        step = self.filter.index_step if dtype == np.float64 else 0.0
+        bound = Bound(0.0 if step else rounding.factor, rounding.underflow, largest)
+        cells = prepared.cells._replace(first=self.schedule.cell and first_cells(k, self.schedule))
 
         def window(samples: Array, squares: Array) -> tuple[Array, Array]:
             if step:  # exact keys, each tagged with its sample
                 grid = step * 2.0 ** self.space.n.bit_length()
                 keys = np.rint(squares / grid) * grid + samples * step
                 return keys - step / 2, keys + step / 2
-            error = rounding.error(query.norms, self.filter.largest_norm, squares)
+            error = rounding.error(query.norms, largest, squares)
             return squares - error, squares + error
 
-        def product(block: Block) -> None:
-            doubts = scan_product(query.lifted.astype(lifted.dtype), lifted, self.visits, block)
-            expected = rows.size * (k + (0 if targets is None else targets.shape[1]))
+        def loop(block: Block) -> None:
+            doubts = scan_product(query.lifted.astype(dtype), prepared.samples, cells, block)
+            expected = rows.size * (k + block.targets.shape[1])
             if 100 * (doubts - expected) > rows.size * self.space.n:
                 self._use_float64()
 
-        scan = functools.partial(self._scan, rows, k, lifted.dtype, query.norms.ravel(), bound)
-        return self.found(rows, targets, window, functools.partial(scan, product))
-
-    def order(self, rows: Array) -> Array:
-        with self.lock:
-            if self.whole is None:
-                self.whole = self._lifted(np.arange(self.space.n), np.float64, tagged=False)
-        rows = np.array(rows)
-        query, rounding = self.filter.query(rows), Rounding.of(self.space.width, 64)
-        bound = Bound(rounding.factor, rounding.underflow, self.filter.largest_norm)
-        given = self.reference, rows, query.norms.ravel(), bound
-        return order_rows(query.lifted @ self.whole.T, *given)
+        scan = self._scanner(rows, k, dtype, query.norms.ravel(), bound, loop)
+        return self.found(rows, targets, window, scan)
 
     def _use_float64(self) -> None:
         """From one key in a hundred in doubt, float64 keys cost less than the settling."""
         with self.lock:
-            if self.lifted.dtype == np.float32:
-                self.lifted = self._lifted(self.visits, np.float64, tagged=True)
+            if self.prepared.samples.panels.dtype == np.float32:
+                self.prepared = self._prepared(np.float64)
 
-    def _scan(
+    def _scanner(
         self,
         rows: Array,
         k: int,
         dtype: Any,
         norms: Array,
         bound: Bound,
-        loop: Any,
-        targets: Targets,
-    ) -> Scanned:
-        count = targets.samples.shape[1]
-        # The loops need both ends of the windows in order; rounding can upset that by one place.
-        low = np.minimum.accumulate(targets.low[:, ::-1], axis=1)[:, ::-1]
-        width = (count + 32) // WORD * WORD + WORD  # 32 windows can be read from any target on
-        low, high = (padded(x, width, dtype) for x in (low, targets.high))
-        tops = padded(high[:, 31:count:32], -(-(count // 32) // 32) * 32, dtype)
-        slots = np.zeros((rows.size, count + 1), np.int64)
-        nearest = np.zeros((rows.size, k), np.int64), np.zeros((rows.size, k))
-        listed = np.ascontiguousarray(targets.samples), np.ascontiguousarray(targets.distances)
-        windows = Windows(low, high, tops, slots)
-        loop(Block(self.reference, bound, rows, norms, *listed, windows, *nearest))
-        return Scanned(*nearest, slots)
+        loop: Callable[[Block], None],
+    ) -> Callable[[Targets], Scanned]:
+        def scan(targets: Targets) -> Scanned:
+            count = targets.samples.shape[1]
+            # The loops need both ends of the windows in order; rounding can upset that by a place.
+            low = np.minimum.accumulate(targets.low[:, ::-1], axis=1)[:, ::-1]
+            width = (count + 32) // WORD * WORD + WORD  # 32 windows can be read from any target on
+            low, high = (padded(x, width if count else 0, dtype) for x in (low, targets.high))
+            tops = padded(high[:, 31:count:32], -(-(count // 32) // 32) * 32, dtype)
+            windows = Windows(low, high, tops, np.zeros((rows.size, count + 1), np.int64))
+            nearest = np.empty((rows.size, k), np.int64), np.empty((rows.size, k))
+            listed = np.ascontiguousarray(targets.samples), np.ascontiguousarray(targets.distances)
+            loop(Block(self.reference, bound, rows, norms, *listed, windows, *nearest))
+            return Scanned(*nearest, windows.slots)
 
-
-def _tree_window(samples: Array, squares: Array) -> tuple[Array, Array]:
-    error = squares * TREE_BOUND.factor + TREE_BOUND.underflow
-    return squares - error, squares + error
+        return scan

@@ -12,14 +12,23 @@ from numba.extending import intrinsic as numba_intrinsic
 intrinsic: Any = numba_intrinsic  # callers pass no typing context, which type checkers expect
 
 
+def has_avx512(context: Any) -> bool:
+    return "+avx512bw" in context.codegen().magic_tuple()[2].split(",")
+
+
+def spread(builder: Any, value: Any, lanes: int) -> Any:
+    """A vector with the value in every lane."""
+    vector = ir.VectorType(value.type, lanes)
+    first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
 def _compare(builder: Any, data: Any, start: Any, limit: Any, lanes: int) -> Any:
     """entry ≤ limit, for `lanes` entries from `start`."""
     vector = ir.VectorType(limit.type, lanes)
     address = builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
-    first = builder.insert_element(vector(ir.Undefined), limit, ir.IntType(32)(0))
-    limits = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
     compare = builder.icmp_signed if isinstance(limit.type, ir.IntType) else builder.fcmp_ordered
-    return compare("<=", builder.load(address, align=1), limits)
+    return compare("<=", builder.load(address, align=1), spread(builder, limit, lanes))
 
 
 def _at_most(lanes: int) -> Any:
@@ -64,12 +73,47 @@ def count_at_most(typing_context: Any, array: Any, limit: Any) -> Any:
     return types.int64(array, array.dtype), generate
 
 
+def _extreme(is_largest: bool) -> Any:
+    @intrinsic
+    def extreme(typing_context: Any, array: Any, limit: Any) -> Any:
+        """Of the entries that are at most the limit, in a contiguous array of a multiple of 64."""
+        bits = array.dtype.bitwidth
+        lanes, order, name = 1024 // bits, *((">", "fmax") if is_largest else ("<", "fmin"))
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            view, kind = (
+                context.make_array(array)(context, builder, arguments[0]),
+                arguments[1].type,
+            )
+            vector, index = ir.VectorType(kind, lanes), view.nitems.type
+            start = vector([float("-inf" if is_largest else "inf")] * lanes)
+            best = cgutils.alloca_once_value(builder, start)
+            with cgutils.for_range_slice(builder, index(0), view.nitems, index(lanes)) as (at, _):
+                address = builder.bitcast(builder.gep(view.data, [at]), vector.as_pointer())
+                new, old = builder.load(address, align=1), builder.load(best)
+                new = builder.select(
+                    _compare(builder, view.data, at, arguments[1], lanes), new, start
+                )
+                builder.store(builder.select(builder.fcmp_ordered(order, new, old), new, old), best)
+            reduce = cgutils.get_or_insert_function(
+                builder.module,
+                ir.FunctionType(kind, [vector]),
+                f"llvm.vector.reduce.{name}.v{lanes}f{bits}",
+            )
+            return builder.call(reduce, [builder.load(best)], fastmath=("nnan",))
+
+        return array.dtype(array, array.dtype), generate
+
+    return extreme
+
+
+least_within, largest_within = _extreme(False), _extreme(True)
+
 LOOKED_UP = 31  # the targets that a search in two registers can tell apart
 
 
 def _can_look_up(context: Any, array: Any) -> bool:
-    features = context.codegen().magic_tuple()[2].split(",")
-    return array.dtype == types.float32 and "+avx512bw" in features
+    return array.dtype == types.float32 and has_avx512(context)
 
 
 @intrinsic

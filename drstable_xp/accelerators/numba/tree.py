@@ -1,4 +1,7 @@
-"""A k-d tree for few dimensions. Its keys are the reference's own sums of squares."""
+"""A k-d tree for few dimensions. Its keys are the reference's own sums of squares.
+
+For counting they are rounded to float32, which never reverses an order.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +12,7 @@ import numpy as np
 from drstable_xp.accelerators.numba.compiling import entry, inner
 from drstable_xp.accelerators.numba.counting import Notes, count_keys, new_notes, position
 from drstable_xp.accelerators.numba.nearest import Candidates, capacity, collect, finish
-from drstable_xp.accelerators.numba.ordering import (
-    Room,
-    new_room,
-)
+from drstable_xp.accelerators.numba.ordering import Room, new_room
 from drstable_xp.accelerators.numba.records import (
     FAR,
     WORD,
@@ -22,13 +22,12 @@ from drstable_xp.accelerators.numba.records import (
     row_of,
     windows_of,
 )
-from drstable_xp.accelerators.numba.simd import (
-    count_at_most,
-)
+from drstable_xp.accelerators.numba.simd import count_at_most
 from drstable_xp.accelerators.numba.tiles import run_keys
 from drstable_xp.backend import Array
 
 RUN = 512  # a node of this many samples is counted quicker whole than by its children
+MAGNIFIED = 2.0**100  # keys are at most 4; this keeps the least of them within float32's range
 
 
 class Tree(NamedTuple):
@@ -45,19 +44,20 @@ class Tree(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for one node's keys, and the nodes that wait their turn."""
+    """Room for one node's keys in both precisions, and the nodes that wait their turn."""
 
     keys: Array
+    rounded: Array
     stack: Array
 
 
-def build_tree(points: np.ndarray) -> Tree:
-    n, width = points.shape
+def build_tree(points: np.ndarray, samples: np.ndarray) -> Tree:
+    n, width = samples.size, points.shape[1]
     words = -(-n // WORD)
     size = 2 ** ((words - 1).bit_length() + 1)
     boxes, extents = np.zeros((size, 2, width)), np.zeros((size, 2), np.int64)
-    columns, order = np.full((width, words * WORD), np.inf), np.arange(n)
-    columns[:, :n] = points.T
+    columns, order = np.full((width, words * WORD), np.inf), samples.copy()
+    columns[:, :n] = points[samples].T
     waiting = [(1, 0, n)]
     while waiting:
         node, start, stop = waiting.pop()
@@ -107,6 +107,21 @@ def tree_nearest(
 
 
 @inner
+def _rounded_keys(point: Array, columns: Array, start: int, keys: Array) -> None:
+    if point.size == 2:
+        x, y, xs, ys = point[0], point[1], columns[0][start:], columns[1][start:]
+        for j in range(keys.size):
+            keys[j] = ((x - xs[j]) * (x - xs[j]) + (y - ys[j]) * (y - ys[j])) * MAGNIFIED
+        return
+    for j in range(keys.size):
+        keys[j] = 0
+    for column in range(point.size):  # the windows allow for rounding each sum
+        value, line = point[column], columns[column][start:]
+        for j in range(keys.size):
+            keys[j] += (value - line[j]) * (value - line[j]) * MAGNIFIED
+
+
+@inner
 def tree_count(tree: Tree, row: Row, windows: Windows, notes: Notes, scratch: Scratch) -> None:
     """A box that lies wholly between two targets is counted without being opened."""
     stack, point = scratch.stack, row.points.values[row.own]
@@ -115,7 +130,8 @@ def tree_count(tree: Tree, row: Row, windows: Windows, notes: Notes, scratch: Sc
         depth -= 1
         node = stack[depth]
         start, end = tree.extents[node, 0], tree.extents[node, 1]
-        near, far = box_range(point, tree.boxes[node])
+        least, greatest = box_range(point, tree.boxes[node])
+        near, far = np.float32(least * MAGNIFIED), np.float32(greatest * MAGNIFIED)
         first = position(windows.high, windows.tops, near)
         if far < windows.low[first]:
             windows.slots[first] += end - start
@@ -124,8 +140,8 @@ def tree_count(tree: Tree, row: Row, windows: Windows, notes: Notes, scratch: Sc
             depth += 2
         else:
             stop = count_at_most(windows.low, far)
-            keys = scratch.keys[: (end - start + WORD - 1) // WORD * WORD]
-            run_keys(point, tree.columns, start, keys)
+            keys = scratch.rounded[: (end - start + WORD - 1) // WORD * WORD]
+            _rounded_keys(point, tree.columns, start, keys)
             added, _ = count_keys(keys, tree.samples[start:], row, windows, first, stop, notes)
             windows.slots[stop] += end - start - added
 
@@ -135,7 +151,7 @@ def scan_tree(tree: Tree, block: Block) -> None:
     size = capacity(block.nearest.shape[1])
     best = Candidates(np.empty(size), np.empty(size, np.int64), np.empty(1, np.int64), np.empty(1))
     room, notes = new_room(size), new_notes()
-    scratch = Scratch(np.empty(RUN), np.empty(128, np.int64))
+    scratch = Scratch(np.empty(WORD), np.empty(RUN, np.float32), np.empty(128, np.int64))
     _scan_rows(tree, block, best, room, notes, scratch)
 
 

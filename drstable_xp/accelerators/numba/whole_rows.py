@@ -1,66 +1,101 @@
-"""Put all the samples in rank order from each row."""
+"""The steps around the sort of a whole row, each in one pass. NumPy's vector sort does the rest."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from drstable_xp.accelerators.numba.compiling import entry, inner
-from drstable_xp.accelerators.numba.ordering import (
-    in_rank_order,
-    new_room,
-)
-from drstable_xp.accelerators.numba.records import (
-    Bound,
-    Points,
-    key_limit,
-)
+from drstable_xp.accelerators.numba.ordering import Room, in_rank_order, new_room
+from drstable_xp.accelerators.numba.records import Points
 from drstable_xp.backend import Array
 
 
-@inner
-def radix_sort(keys: Array, packed: Array, counts: Array) -> None:
-    """Leave in packed[1] the float32 bits of each key above its index, in rising order."""
-    counts.fill(0)
-    for j in range(keys.size):
-        bits = np.int64(np.float32(abs(keys[j])).view(np.int32))
-        packed[0, j] = bits << 32 | j
-        for digit in range(3):
-            counts[digit, np.uintp(bits >> 11 * digit & 2047)] += 1
-    for digit in range(3):
-        starts, old, new, total = counts[digit], packed[digit & 1], packed[1 - (digit & 1)], 0
-        for value in range(2048):
-            starts[value], total = total, total + starts[value]
-        for j in range(keys.size):
-            at = np.uintp(old[j] >> 32 + 11 * digit & 2047)
-            new[starts[at]] = old[j]
-            starts[at] += 1
+@entry
+def pack_rows(keys: Array, scales: Array, bits: int) -> Array:
+    """In place, each key becomes an integer: its size on its row's scale, above its sample's id."""
+    packed = keys.view(np.int64)
+    for r in range(keys.shape[0]):
+        line, scale = keys[r], scales[r]
+        for j in range(line.size):
+            line[j] = np.int64(np.int64(line[j] * scale) << bits | j).view(np.float64)
+    return packed
 
 
 @entry
-def order_rows(keys: Array, points: Points, rows: Array, norms: Array, bound: Bound) -> Array:
-    """Sort each row's keys as float32, then each run of close ones by reference distance."""
-    n = keys.shape[1]
-    order = np.empty(keys.shape, np.int64)
-    packed, counts = np.empty((2, n), np.int64), np.empty((3, 2048), np.uint32)
-    room = new_room(n)
+def unpack_rows(packed: Array, gaps: Array, bits: int, points: Points, rows: Array) -> None:
+    """In place, from sorted rows to ids in rank order. Entries less than a gap apart are in doubt."""
+    room, run = new_room(packed.shape[1]), np.empty(packed.shape[1], np.int64)
     for r in range(rows.size):
-        radix_sort(keys[r], packed, counts)
-        line, start, reach = order[r], 0, 0.0
-        for j in range(n + 1):
-            key = np.int32(packed[1, j] >> 32).view(np.float32) if j < n else np.inf
-            if key > reach:
-                if j - start > 1:
-                    side = in_rank_order(points, rows[r], line[start:j], room)
-                    for c in range(j - start):
-                        line[start + c] = packed[1, start + room.tags[side, c]] & 0xFFFFFFFF
-                start = j
-            if j < n:
-                line[j] = packed[1, j] & 0xFFFFFFFF
-                reach = key_limit(bound, norms[r], np.float64(key)) * (1 + 2.0**-22) + 1e-37
+        line, gap, close = packed[r], gaps[r], False
+        for j in range(line.size - 1):
+            close |= line[j + 1] - line[j] < gap
+        if close:
+            _settle_runs(line, gap, bits, points, rows[r], room, run)
+        for j in range(line.size):
+            line[j] &= (1 << bits) - 1
         moved, j = rows[r], 0
         while True:  # self comes before its duplicates
             line[j], moved = moved, line[j]
             if moved == rows[r]:
                 break
             j += 1
-    return order
+
+
+@inner
+def _settle_runs(
+    line: Array, gap: int, bits: int, points: Points, own: int, room: Room, run: Array
+) -> None:
+    start = 0
+    for stop in range(1, line.size + 1):
+        if stop == line.size or line[stop] - line[stop - 1] >= gap:
+            if (size := stop - start) > 1:
+                for c in range(size):
+                    run[c] = line[start + c] & (1 << bits) - 1
+                side = in_rank_order(points, own, run[:size], room)
+                for c in range(size):
+                    line[start + c] = run[room.tags[side, c]]
+            start = stop
+
+
+@inner
+def _invert(order: Array, ranks: Array) -> None:
+    for rank in range(order.size):
+        ranks[np.uintp(order[rank])] = rank
+
+
+@entry
+def ranks_in(order: Array, targets: Array) -> Array:
+    found, ranks = np.empty(targets.shape, np.int64), np.empty(order.shape[1], np.int32)
+    for r in range(order.shape[0]):
+        _invert(order[r], ranks)
+        for t in range(targets.shape[1]):
+            found[r, t] = ranks[targets[r, t]]
+    return found
+
+
+@entry
+def count_ranks(first: Array, second: Array, bins: Array, n_bins: int) -> tuple[Array, Array]:
+    """The fields of `RankCounts` in rows, and the flat table of pairs by bin."""
+    n = first.shape[1]
+    counts, tables = np.zeros((5, n), np.int64), np.zeros((4, n_bins * n_bins), np.int64)
+    ranks, rho, other = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
+    for r in range(first.shape[0]):
+        _invert(first[r], ranks)
+        samples = second[r]
+        for at in range(n):  # four tables, or each count would wait for the last
+            rho[at] = rank = ranks[np.uintp(samples[at])]
+            other[np.uintp(rank)] = at
+            tables[at & 3, np.uintp(bins[np.uintp(rank)] * n_bins + bins[at])] += 1
+        level = counts[0]
+        for at in range(n):
+            level[at] += rho[at] == at
+        _add_excess(rho, counts[1], counts[2])
+        _add_excess(other, counts[3], counts[4])
+    return counts, tables[0] + tables[1] + tables[2] + tables[3]
+
+
+@inner
+def _add_excess(ranks: Array, count: Array, excess: Array) -> None:
+    for at in range(ranks.size):
+        count[at] += ranks[at] > at
+        excess[at] += max(ranks[at] - at, 0)

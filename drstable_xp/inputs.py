@@ -16,6 +16,7 @@ import array_api_compat as compat
 import numpy as np
 
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, spans, to_host
+from drstable_xp.errors import Argument, DrStableWarning, Message, Part
 
 
 def warn(message: str) -> None:
@@ -24,7 +25,11 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(message, DrStableWarning, stacklevel=level)
+
+
+def _about(name: str, *parts: Part) -> Message:
+    return Message(Argument(name), *parts)
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -40,12 +45,12 @@ def as_array(value: Any, name: str) -> Array:
         value = np.ma.filled(value.astype(np.float64), np.nan)
     elif compat.is_torch_array(value):
         if value.layout != sys.modules["torch"].strided:
-            raise TypeError(f"{name} is a sparse tensor; give a SciPy or CuPy sparse matrix")
+            raise TypeError(_about(name, " is a sparse tensor; give a SciPy or CuPy sparse matrix"))
         value = value.detach()
     elif isinstance(value, np.ndarray) or not compat.is_array_api_obj(value):
         value = _as_numpy(value, name)
     if not Place.of(value).xp.isdtype(value.dtype, ("bool", "integral", "real floating")):
-        raise TypeError(f"{name} must hold real numbers, not {value.dtype}")
+        raise TypeError(_about(name, f" must hold real numbers, not {value.dtype}"))
     return value
 
 
@@ -60,7 +65,9 @@ def _as_numpy(value: Any, name: str) -> np.ndarray:
         array = np.asarray(value)
         return array.astype(np.float64) if array.dtype == object else array
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be a rectangular table of numbers: {error}") from error
+        raise TypeError(
+            _about(name, f" must be a rectangular table of numbers: {error}")
+        ) from error
 
 
 def common_place(arrays: Mapping[str, Array]) -> Place:
@@ -83,7 +90,9 @@ def as_features(array: Array, name: str) -> Array:
         array = array[:, None]
     if array.ndim != 2 or 0 in array.shape:
         raise ValueError(
-            f"{name} must have shape (samples, features), neither 0, not {tuple(array.shape)}"
+            _about(
+                name, f" must have shape (samples, features), neither 0, not {tuple(array.shape)}"
+            )
         )
     place = Place.of(array)
     xp = place.xp
@@ -96,8 +105,10 @@ def as_features(array: Array, name: str) -> Array:
         if not xp.all(finite):
             row, column = first_true(~finite)
             raise ValueError(
-                f"{name} contains NaN or infinity, first in row {rows.start + row} "
-                f"(column {column})"
+                _about(
+                    name,
+                    f" contains NaN or infinity, first in row {rows.start + row} (column {column})",
+                )
             )
     return array
 
@@ -115,18 +126,20 @@ def condensed_size(length: int) -> int:
 def as_distances(array: Array, name: str) -> Array:
     """A square or condensed distance matrix, valid up to rounding."""
     if is_sparse(array):
-        raise TypeError(f"{name} is sparse, but precomputed distances must list every pair")
+        raise TypeError(_about(name, " is sparse, but precomputed distances must list every pair"))
     shape = tuple(array.shape)
     if array.ndim == 1:
         n = condensed_size(shape[0])
         if n * (n - 1) // 2 != shape[0] or n < 2:
             raise ValueError(
-                f"{name} has {shape[0]} entries, but condensed distances have N(N − 1)/2"
+                _about(name, f" has {shape[0]} entries, but condensed distances have N(N − 1)/2")
             )
     elif array.ndim != 2 or shape[0] != shape[1]:
-        raise ValueError(f"{name} must be square to hold precomputed distances, not {shape}")
+        raise ValueError(
+            _about(name, f" must be square to hold precomputed distances, not {shape}")
+        )
     if problem := distance_problem(as_features(array, name)):
-        raise ValueError(f"{name} is not a distance matrix: {problem}")
+        raise ValueError(_about(name, f" is not a distance matrix: {problem}"))
     return array
 
 
@@ -171,7 +184,9 @@ def as_symmetric(value: Any, name: str) -> Array:
     """A finite square matrix, dense or sparse, symmetric up to rounding."""
     matrix = as_array(value, name)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"{name} must be a square matrix, not of shape {tuple(matrix.shape)}")
+        raise ValueError(
+            _about(name, f" must be a square matrix, not of shape {tuple(matrix.shape)}")
+        )
     place, n = Place.of(as_features(matrix, name)), matrix.shape[0]
     xp = place.xp
     if is_sparse(matrix):
@@ -186,7 +201,9 @@ def as_symmetric(value: Any, name: str) -> Array:
     sizes = [[float(xp.max(xp.abs(x))) if x.shape[0] else 0.0 for x in part] for part in parts]
     largest, gap = np.max(sizes, axis=0)
     if gap > _rounding(matrix) * largest:
-        raise ValueError(f"{name} is not symmetric: it differs from its transpose by up to {gap:g}")
+        raise ValueError(
+            _about(name, f" is not symmetric: it differs from its transpose by up to {gap:g}")
+        )
     return matrix
 
 
@@ -202,7 +219,7 @@ def as_new_rows(value: Any, fitted: Array, width: int, what: str = "features") -
     X = as_features(as_array(value, "X"), "X")
     common_place({"the embedding": fitted, "X": X})
     if X.shape[1] != width:
-        raise ValueError(f"X must have {width} {what} in each row, not {X.shape[1]}")
+        raise ValueError(_about("X", f" must have {width} {what} in each row, not {X.shape[1]}"))
     return X
 
 
@@ -212,7 +229,7 @@ def positive(value: Any, name: str) -> float:
         or not isinstance(value, numbers.Real)
         or not 0 < float(value) < math.inf
     ):
-        raise ValueError(f"{name} must be a positive number, not {value!r}")
+        raise ValueError(_about(name, f" must be a positive number, not {value!r}"))
     return float(value)
 
 
@@ -226,7 +243,7 @@ def whole_number(value: Any, name: str, low: int, high: int | None = None, why: 
     if number is None or number < low or (high is not None and number > high):
         shown = repr(value) if isinstance(value, str) else value
         valid = f"of at least {low}" if high is None else f"from {low} to {high}"
-        raise ValueError(f"{name} must be an integer {valid}{why}, not {shown}")
+        raise ValueError(_about(name, f" must be an integer {valid}", why, f", not {shown}"))
     return number
 
 
@@ -238,14 +255,16 @@ def whole_numbers(values: Any, name: str, low: int, high: int, why: str = "") ->
         values = [values]
     checked = tuple(whole_number(value, name, low, high, why) for value in values)
     if not checked:
-        raise ValueError(f"{name} is empty; give integers from {low} to {high}{why}")
+        raise ValueError(_about(name, f" is empty; give integers from {low} to {high}", why))
     return checked
 
 
 def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise ValueError(
+            _about(name, f" must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        )
     return value
 
 

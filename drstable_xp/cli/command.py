@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from drstable_xp.cli.wording import in_shell_terms
+from drstable_xp.cli.messages import in_shell_terms
 
 _EXPECTED = (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError)
 

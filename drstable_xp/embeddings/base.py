@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace
+from drstable_xp.errors import Argument, Message
 from drstable_xp.results import Result, frame
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
@@ -45,7 +46,9 @@ def checked(X: Any, metric: Metric, n_components: Any, spare: int = 0) -> tuple[
 
 def component_count(n_components: Any, n: int, spare: int = 0) -> int:
     if n < 2:
-        raise ValueError("at least 2 samples are needed, and X has 1 sample")
+        raise ValueError(
+            Message("at least 2 samples are needed, and ", Argument("X"), " has 1 sample")
+        )
     return inputs.whole_number(n_components, "n_components", 1, n - spare, f" for {n} samples")
 
 

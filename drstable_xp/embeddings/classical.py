@@ -14,6 +14,7 @@ from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates, quick_tiles
 from drstable_xp.embeddings.principal import principal
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.spaces.base import Space
@@ -173,7 +174,8 @@ def _kernel_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float)
         with np.errstate(over="ignore"):
             block = (gamma * (dense_rows(X, rows) @ dense_rows(X, columns).T) + coef0) ** degree
         if not xp.all(xp.isfinite(block)):
-            raise ValueError("the kernel is not finite; lower gamma, coef0 or degree, or scale X")
+            problem = "the kernel is not finite; lower gamma, coef0 or degree, or scale "
+            raise ValueError(Message(problem, Argument("X")))
         return block
 
     def tile(rows: slice, columns: slice) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Place, to_host
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
@@ -59,15 +60,17 @@ def neighbour_graph(
     elif n_neighbors is None:
         graph = _within(space, inputs.positive(radius, "radius"), execution)
     else:
-        raise ValueError("give n_neighbors or radius, not both")
+        raise ValueError(Message("give ", Argument("n_neighbors"), " or radius, not both"))
     count, groups = components(graph.matrix(graph.lengths))
     if count == 1:
         return graph
     problem = f"the neighbour graph has {count} connected components"
-    advice = f"raise {'n_neighbors' if radius is None else 'radius'} to connect it"
+    advice = Message(
+        "raise ", Argument("n_neighbors" if radius is None else "radius"), " to connect it"
+    )
     if disconnected == "raise":
-        raise ValueError(f"{problem}; {advice}")
-    inputs.warn(f"{problem}, which were joined by their shortest edges; {advice}")
+        raise ValueError(Message(f"{problem}; ", advice))
+    inputs.warn(Message(f"{problem}, which were joined by their shortest edges; ", advice))
     return _joined(graph, groups, space, execution)
 
 

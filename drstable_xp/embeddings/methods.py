@@ -25,9 +25,11 @@ from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.refusals import called, mark_sizes
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
+from drstable_xp.errors import Argument, Message, Phrase, Setting
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric
@@ -134,8 +136,11 @@ def resolve(method: Any) -> Embedder:
         name = getattr(named, "__name__", type(named).__name__)
         return Embedder(name, partial(_by_callable, method))
     raise TypeError(
-        "method must be a name, a callable or an estimator with fit_transform, "
-        f"not {type(method).__name__}"
+        Message(
+            Argument("method"),
+            " must be a name, a callable or an estimator with fit_transform, "
+            f"not {type(method).__name__}",
+        )
     )
 
 
@@ -145,8 +150,11 @@ def _named(given: str) -> Embedder:
         return Embedder(name, _by_ours)
     if name not in THIRD_PARTY:
         raise ValueError(
-            f"unknown method {given!r}; give a callable, an estimator, or one of "
-            f"{', '.join([*sorted([*OURS, *THIRD_PARTY]), *SPELLINGS])}"
+            Message(
+                f"unknown method {given!r}; ",
+                Phrase("give a callable, an estimator, or one of", "choose from"),
+                f" {', '.join([*sorted([*OURS, *THIRD_PARTY]), *SPELLINGS])}",
+            )
         )
     package = THIRD_PARTY[name][1]
     require(package, extra=package)
@@ -157,15 +165,18 @@ def _without_metric(name: str, params: Params) -> Params:
     params = dict(params)
     if Metric.parse(metric := params.pop("metric", "euclidean")).name != "euclidean":
         raise ValueError(
-            f"{name} works on Euclidean features and cannot take metric={metric!r}; "
-            "try classical_mds, isomap or laplacian_eigenmaps"
+            Message(
+                f"{name} works on Euclidean features and cannot take ",
+                Phrase(f"metric={metric!r}", Setting("metric", str(metric))),
+                "; try classical_mds, isomap or laplacian_eigenmaps",
+            )
         )
     return params
 
 
 def _by_ours(name: str, X: Any, request: _Request) -> Embedding:
     params = _without_metric(name, request.params) if name in FEATURES_ONLY else request.params
-    return OURS[name](X, n_components=request.count, execution=request.execution, **params)
+    return called(OURS[name], X, n_components=request.count, execution=request.execution, **params)
 
 
 def _by_callable(function: Callable[..., Any], name: str, X: Any, request: _Request) -> Embedding:
@@ -246,9 +257,17 @@ def _adopted(result: Any, name: str, X: Any, count: int | None) -> Embedding:
     n, (rows, width) = shape[0], points.shape
     is_condensed = len(shape) == 1 and rows * (rows - 1) // 2 == n
     if rows != n and not is_condensed:
-        raise ValueError(f"{what} has {rows} rows, but X has {n}; it needs one for each sample")
+        raise ValueError(
+            Message(
+                f"{what} has {rows} rows, but ",
+                Argument("X"),
+                f" has {n}; it needs one for each sample",
+            )
+        )
     if count not in (None, width):
-        raise ValueError(f"{what} has {width} columns, but n_components is {count}")
+        raise ValueError(
+            Message(f"{what} has {width} columns, but ", Argument("n_components"), f" is {count}")
+        )
     place = place_of(X)
 
     def moved(x: Array) -> Array:
@@ -273,6 +292,10 @@ def _on_host(name: str, X: Any, request: _Request) -> Embedding:
     space, count = checked(X, metric, request.count)
     execution = as_execution(request.execution)
     params = {"n_components": count, "random_state": request.seed()} | params
-    with threadpool_limits(execution.threads):
-        points = THIRD_PARTY[name][0](space, execution, params)
+    try:
+        with threadpool_limits(execution.threads):
+            points = THIRD_PARTY[name][0](space, execution, params)
+    except ValueError as error:
+        mark_sizes(error)
+        raise
     return _adopted(points, name, space.data, count)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, spans, to_host
+from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.neighbours import Nearby, neighbours
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
@@ -31,7 +32,8 @@ def refined(space: Space, start: Array, execution: Execution) -> Array:
     """The steps magnify rounding errors, so what goes in is first rounded to a coarse grid."""
     place, n = space.place, space.n
     xp, k, resources = place.xp, min(NEIGHBOURS, n - 1), Resources.of(execution, place)
-    resources.demand(100 * n * k, f"refining {n} samples", ', or try method="classical_mds"')
+    advice = Message(", or try ", Setting("method", "classical_mds"))
+    resources.demand(100 * n * k, f"refining {n} samples", advice)
     found = neighbours(space, place.arange(0, n), k, execution)
     affinities = _affinities(to_host(found.samples), found.distances)
     del found

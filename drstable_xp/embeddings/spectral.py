@@ -18,6 +18,7 @@ from drstable_xp.backend import (
 from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.walks import Weighted, walk_eigenpairs
+from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -116,16 +117,23 @@ def _weighted(
     inputs.one_of(weights, "weights", ("heat", "binary"))
     if metric == "affinity":
         if (n_neighbors, radius, t, weights) != (None, None, None, "heat"):
-            raise ValueError('n_neighbors, radius, weights and t do not apply to metric="affinity"')
+            raise ValueError(
+                Message(
+                    Argument("n_neighbors"),
+                    ", radius, weights and t do not apply to ",
+                    Setting("metric", "affinity"),
+                )
+            )
         given = _given(X)
         return given, component_count(n_components, given.weights.shape[0], spare=1)
     if t is not None and weights == "binary":
-        raise ValueError('t does not apply to weights="binary"')
+        raise ValueError(Message("t does not apply to ", Setting("weights", "binary")))
     t = None if t is None else inputs.positive(t, "t")
     space, count = checked(X, Metric.parse(metric, p), n_components, spare=1)
     graph = graphs.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
     may_join = t is None and weights == "heat" and disconnected == "join"
-    values, advice = np.ones(graph.lengths.size), "raise n_neighbors"
+    values = np.ones(graph.lengths.size)
+    advice: str = Message("raise ", Argument("n_neighbors"))
     if weights == "heat":
         values, t = _heat(graph, t)
         longest = float(graph.lengths[: -graph.bridges or None].max(initial=0))
@@ -137,7 +145,9 @@ def _weighted(
         matrix.data[matrix.data < np.finfo(float).tiny] = 0
         matrix.eliminate_zeros()
         if graphs.components(matrix)[0] > 1:
-            raise ValueError(f"the heat weights that hold the graph together underflow; {advice}")
+            raise ValueError(
+                Message("the heat weights that hold the graph together underflow; ", advice)
+            )
     return Weighted(matrix, space.place, t, advice, may_join), count
 
 
@@ -167,7 +177,9 @@ def _given(X: Any) -> Weighted:
     matrix = upper + upper.T
     matrix.eliminate_zeros()
     if matrix.nnz and matrix.data.min() < 0:
-        raise ValueError(f"X has a negative affinity ({matrix.data.min():g})")
+        raise ValueError(
+            Message(Argument("X"), f" has a negative affinity ({matrix.data.min():g})")
+        )
     if (count := graphs.components(matrix)[0]) > 1:
         raise ValueError(
             f"the affinities form {count} connected components, with no distances to join them "

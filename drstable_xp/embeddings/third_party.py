@@ -18,6 +18,8 @@ from drstable_xp.backend import (
 )
 from drstable_xp.embeddings.classical import classical_mds
 from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.refusals import called
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
 
@@ -67,14 +69,14 @@ def _ica(space: Space, execution: Execution, params: Params) -> np.ndarray:
 
     why = f" for ica of {space.width} features"
     inputs.whole_number(params["n_components"], "n_components", 1, space.width, why)
-    return FastICA(**params).fit_transform(_features(space))
+    return called(FastICA, **params).fit_transform(_features(space))
 
 
 def _lle(space: Space, execution: Execution, params: Params) -> np.ndarray:
     from sklearn.manifold import LocallyLinearEmbedding
 
     defaults = {"n_neighbors": min(max(5, params["n_components"] + 1), space.n - 1)}
-    return LocallyLinearEmbedding(**defaults | params).fit_transform(_features(space))
+    return called(LocallyLinearEmbedding, **defaults | params).fit_transform(_features(space))
 
 
 def _nmds(space: Space, execution: Execution, params: Params) -> np.ndarray:
@@ -85,7 +87,7 @@ def _nmds(space: Space, execution: Execution, params: Params) -> np.ndarray:
     distances /= distances.max() or 1.0
     if params["n_init"] == 1 and "init" not in params:
         params["init"] = _classical_start(distances, execution, params)
-    return smacof(distances, metric=False, **params)[0]
+    return called(smacof, distances, metric=False, **params)[0]
 
 
 def _shrunk(start: np.ndarray) -> np.ndarray | str:
@@ -114,19 +116,21 @@ def _tsne(space: Space, execution: Execution, params: Params) -> np.ndarray:
     elif is_sparse(data) and "init" not in params and _sklearn_version() < (1, 8):
         start = pca(data, n_components=count, execution=execution).embedding  # its own refuses
         defaults["init"] = _shrunk(start)
-    return TSNE(**defaults | params).fit_transform(data)
+    return called(TSNE, **defaults | params).fit_transform(data)
 
 
 def _umap(space: Space, execution: Execution, params: Params) -> np.ndarray:
     from umap import UMAP
 
     if space.n < 3:
-        raise ValueError(f"umap needs at least 3 samples, and X has {space.n}")
+        raise ValueError(
+            Message("umap needs at least 3 samples, and ", Argument("X"), f" has {space.n}")
+        )
     data, metric = _with_metric(space, execution)
     defaults = {"metric": metric, "n_neighbors": min(15, space.n - 1), "n_jobs": 1}
     if space.n <= params["n_components"] + 1:  # too few eigenvectors to start from
         defaults["init"] = "random"
-    return UMAP(**defaults | params).fit_transform(data)
+    return called(UMAP, **defaults | params).fit_transform(data)
 
 
 # Each with its package, which is also the name of the extra.

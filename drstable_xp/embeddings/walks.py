@@ -17,7 +17,10 @@ from drstable_xp.backend import (
     to_host,
 )
 from drstable_xp.embeddings import coarse
-from drstable_xp.errors import ConvergenceError
+from drstable_xp.errors import (
+    ConvergenceError,
+    Message,
+)
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.linalg.eigen import signs, solve, solver_bytes
@@ -38,6 +41,9 @@ class Weighted:
     t: float | None
     advice: str
     may_join: bool = False
+
+    def advised(self, finding: str) -> Message:
+        return Message(finding, "; ", self.advice)
 
 
 class _FallsApartError(ValueError):
@@ -62,8 +68,10 @@ def walk_eigenpairs(
         if not graph.may_join:
             raise
     inputs.warn(
-        "parts of the graph are linked only by negligible weights, and were joined by their "
-        f"shortest edges; {graph.advice}"
+        graph.advised(
+            "parts of the graph are linked only by negligible weights, and were joined by their "
+            "shortest edges"
+        )
     )
     return walk_eigenpairs(
         replace(graph, weights=_bridged(graph.weights), may_join=False), alpha, count, execution
@@ -116,7 +124,8 @@ def _walk(
         try:
             pairs = solve(product, n, place, count + 1, TOLERANCE, sparse=True, shortcut=shortcut)
         except ConvergenceError as error:
-            raise ConvergenceError(f"{str(error).partition(', and')[0]}; {graph.advice}") from error
+            finding = Message.of(error).without_advice()
+            raise ConvergenceError(graph.advised(finding)) from error
 
     # The constant solution is known. Moving it to the bottom parts it from any close neighbour.
     overlap = to_host(place.asarray(roots / np.linalg.norm(roots)) @ pairs.eigenvectors)
@@ -124,7 +133,7 @@ def _walk(
     values, mixes = (x[..., :0:-1] for x in np.linalg.eigh(small))
     if 1 - values[0] < SMALLEST_GAP:
         raise _FallsApartError(
-            f"the graph is held together only by negligible weights; {graph.advice}"
+            graph.advised("the graph is held together only by negligible weights")
         )
     vectors = (pairs.eigenvectors @ place.asarray(mixes)) / place.asarray(roots[:, None])
     values = place.asarray(values)
@@ -142,13 +151,17 @@ def _walk(
         vectors = xp.where(light & solvable, image / xp.where(solvable, values, 1.0), vectors)
     if not xp.all(residuals <= ROW_TOLERANCE):
         raise ConvergenceError(
-            f"some samples are too weakly connected to be placed (a row's residual is "
-            f"{float(xp.max(residuals)):.2g}); {graph.advice}"
+            graph.advised(
+                "some samples are too weakly connected to be placed (a row's residual is "
+                f"{float(xp.max(residuals)):.2g})"
+            )
         )
     if graph.t is not None and _is_collapsed(to_host(vectors[:, : min(count, 2)])):
         inputs.warn(
-            "a leading component only sets a few weakly connected samples apart, and puts the "
-            f"rest in one spot; {graph.advice}"
+            graph.advised(
+                "a leading component only sets a few weakly connected samples apart, and puts the "
+                "rest in one spot"
+            )
         )
     vectors = xp.take(vectors, place.asarray(np.argsort(order)), axis=0)
     return values, vectors * signs(vectors), residuals

@@ -10,7 +10,11 @@ from typing import Any
 from drstable_xp import inputs
 from drstable_xp.accelerators.choice import ACCELERATORS
 from drstable_xp.backend import Place, free_memory, require
-from drstable_xp.errors import MemoryBudgetError
+from drstable_xp.errors import (
+    Argument,
+    MemoryBudgetError,
+    Message,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,8 +96,13 @@ class Resources:
 
             size = humanfriendly.format_size(needed, binary=True)
             raise MemoryBudgetError(
-                f"{purpose} needs {needed} bytes ({size}), but the memory budget is "
-                f"{self.memory} bytes; raise memory_limit{advice}"
+                Message(
+                    purpose,
+                    f" needs {needed} bytes ({size}), but the memory budget is ",
+                    f"{self.memory} bytes; raise ",
+                    Argument("memory_limit"),
+                    advice,
+                )
             )
 
 
@@ -114,6 +123,9 @@ def _bytes(limit: int | str) -> int:
     is_number = isinstance(size, numbers.Real) and not isinstance(size, bool)
     if not (is_number and 1 <= size < math.inf):
         raise ValueError(
-            f'memory_limit must be a positive number of bytes or text like "512MiB", not {limit!r}'
+            Message(
+                Argument("memory_limit"),
+                f' must be a positive number of bytes or text like "512MiB", not {limit!r}',
+            )
         )
     return int(size)

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from unicodedata import normalize
 
+from drstable_xp.errors import DrStableWarning
 from drstable_xp.io.table import Table
 
 
@@ -15,6 +16,6 @@ def with_tidy_names(table: Table) -> Table:
         first = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
         if first != label:
             message = f"{table.path}: the labels {first!r} and {label!r} count as two groups"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, DrStableWarning, stacklevel=3)
             break
     return replace(table, ids=ids, labels=labels)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device
+from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.results import Result, long_frame
@@ -46,7 +47,7 @@ def pairwise_distances(
         count, first = space.n, 0
     else:
         if parsed.name == "precomputed":
-            raise ValueError('Y cannot be given with metric="precomputed"')
+            raise ValueError(Message("Y cannot be given with ", Setting("metric", "precomputed")))
         both, count = _stacked(X, Y)
         space, first = make_space(both, parsed, "X stacked on Y"), count
     return all_distances(space, count, first)
@@ -79,6 +80,5 @@ def nearest_neighbours(
     space = make_space(X, Metric.parse(metric, p), "X")
     k = inputs.whole_number(k, "k", 1, space.n - 1, f" for {space.n} samples")
     rows = inputs.as_rows(rows, space.n, space.place)
-    alone = Execution(threads=1, accelerator="off", progress=False)
-    found = neighbours(space, rows, k, as_execution(execution or alone))
+    found = neighbours(space, rows, k, as_execution(execution))
     return Neighbours(rows, found.samples, found.distances)

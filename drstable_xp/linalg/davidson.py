@@ -15,7 +15,11 @@ from typing import TypeAlias
 import numpy as np
 
 from drstable_xp.backend import Array, Place, namespace, to_host, transposed
-from drstable_xp.errors import ConvergenceError
+from drstable_xp.errors import (
+    Advice,
+    ConvergenceError,
+    Message,
+)
 
 Operator: TypeAlias = Callable[[Array], Array]
 
@@ -77,9 +81,14 @@ def davidson(
             return place.asarray(values[:k] * unit), transposed(vectors[:k, :]), norm * unit
         if products >= max_products:
             raise ConvergenceError(
-                f"no convergence after {products} products: the residual is {worst / norm:.2g} of "
-                f"the norm, and tol is {tol:g}; check that the operator is symmetric, or raise "
-                "tol or max_iter"
+                Message(
+                    f"no convergence after {products} products: "
+                    f"the residual is {worst / norm:.2g} of the norm",
+                    Advice(
+                        f", and tol is {tol:g}; check that the operator is symmetric, "
+                        "or raise tol or max_iter"
+                    ),
+                )
             )
 
         # A cluster wider than the block cannot be split by a filter: the basis must hold it all.

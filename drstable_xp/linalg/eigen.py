@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drstable_xp.backend import Array, Place
-from drstable_xp.errors import ConvergenceError
+from drstable_xp.errors import (
+    Advice,
+    ConvergenceError,
+    Message,
+)
 from drstable_xp.linalg.davidson import Operator, Shortcut, basis_size, block_size, davidson
 from drstable_xp.results import Result, frame
 
@@ -66,8 +70,14 @@ def solve(
     lengths = xp.linalg.vector_norm(vectors, axis=0)
     if not xp.all((relative <= 2 * tol + 1e-13) & (xp.abs(lengths - 1) < 1e-6)):
         raise ConvergenceError(
-            f"the eigensolver failed: the residual is {float(xp.max(relative)):.2g} of the norm, "
-            f"and tol is {tol:g}; check that the operator is symmetric, raise tol, or try the CPU"
+            Message(
+                "the eigensolver failed: "
+                f"the residual is {float(xp.max(relative)):.2g} of the norm",
+                Advice(
+                    f", and tol is {tol:g}; check that the operator is symmetric, "
+                    "raise tol, or try the CPU"
+                ),
+            )
         )
     return Eigenpairs(values, vectors, relative * unit)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution
 from drstable_xp.quality import sampling
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
@@ -113,7 +114,11 @@ def compare(
     metrics = embedding_metric
     metrics = metrics if isinstance(metrics, Mapping) else dict.fromkeys(called, metrics)
     if unknown := [name for name in metrics if name not in called]:
-        raise ValueError(f"embedding_metric names {unknown[0]!r}, which is not an embedding")
+        raise ValueError(
+            Message(
+                Argument("embedding_metric"), f" names {unknown[0]!r}, which is not an embedding"
+            )
+        )
     arguments = {"original": (original, Metric.parse(metric, p))} | {
         text: (embeddings[name], Metric.parse(metrics.get(name, "euclidean"), p))
         for name, text in called.items()

@@ -8,6 +8,7 @@ from typing import Any
 
 import drstable_xp as dx
 from drstable_xp.embeddings.base import Embedding
+from drstable_xp.errors import DrStableWarning, Message
 from drstable_xp.quality.comparison import Comparison
 from drstable_xp.quality.curves import Coranking
 from drstable_xp.quality.fidelity import Fidelity
@@ -114,4 +115,6 @@ def _optional(what: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        warnings.warn(f"the report has no {what}: {error}", stacklevel=3)
+        warnings.warn(
+            Message(f"the report has no {what}: ", Message.of(error)), DrStableWarning, stacklevel=3
+        )

@@ -13,6 +13,7 @@ from drstable_xp.backend import (
     dense_rows,
     is_sparse,
 )
+from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import ANGULAR, PORTABLE, Metric
@@ -32,14 +33,22 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
     data = inputs.as_features(data, name)
     if _looks_like_distances(data):
         inputs.warn(
-            f"{name} looks like a distance matrix but is used as features; "
-            'if it holds distances, pass metric="precomputed" for it'
+            Message(
+                Argument(name),
+                " looks like a distance matrix but is used as features; "
+                "if it holds distances, pass ",
+                Setting("metric", "precomputed"),
+                " for it",
+            )
         )
     if metric.name not in PORTABLE:
         if not isinstance(data, np.ndarray):
             raise TypeError(
-                f"the {metric.name} metric needs dense NumPy input, and {name} is not; convert "
-                f"it, or use one of {', '.join(sorted(PORTABLE))}"
+                Message(
+                    f"the {metric.name} metric needs dense NumPy input, and ",
+                    Argument(name),
+                    f" is not; convert it, or use one of {', '.join(sorted(PORTABLE))}",
+                )
             )
         return SciPyFeatures(data, metric)
     stays_sparse = is_sparse(data) and metric.name in ("euclidean", "sqeuclidean", "cosine")

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from drstable_xp.backend import Array, Place, namespace, ordered_sum, spans, sqrt, transposed
+from drstable_xp.errors import Message, Phrase
 
-MetricLike: TypeAlias = str | Callable[[Any, Any], float]
+MetricLike: TypeAlias = str | Callable[[Array, Array], float]
 
 EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
 ANGULAR = ("cosine", "correlation")
@@ -48,7 +49,7 @@ class Metric:
 
     name: str
     p: float = 2.0
-    function: Callable[[Any, Any], float] | None = None
+    function: Callable[[Array, Array], float] | None = None
 
     @classmethod
     def parse(cls, metric: MetricLike, p: float = 2.0) -> Metric:
@@ -58,7 +59,8 @@ class Metric:
         name = ALIASES.get(name, name)
         if name not in PORTABLE | SCIPY_ONLY:
             known = ", ".join(sorted({*PORTABLE, *SCIPY_ONLY, *ALIASES}))
-            raise ValueError(f"unknown metric {metric!r}; give a callable or one of {known}")
+            choose = Phrase("give a callable or one of", "choose from")
+            raise ValueError(Message(f"unknown metric {metric!r}; ", choose, f" {known}"))
         if name != "minkowski":
             return cls(name)
         if not isinstance(p, numbers.Real) or not p > 0:

@@ -9,6 +9,7 @@ from drstable_xp.backend import (
     Array,
     dense_rows,
 )
+from drstable_xp.errors import Argument, Message
 from drstable_xp.spaces.base import Space
 
 
@@ -36,7 +37,7 @@ class Precomputed(Space):
 
     def from_new(self, new: Array) -> Array:
         if self.place.xp.any(new < 0):
-            raise ValueError("X has a negative distance")
+            raise ValueError(Message(Argument("X"), " has a negative distance"))
         return new
 
     def _lookup(self, i: Array, j: Array) -> Array:

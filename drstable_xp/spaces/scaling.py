@@ -15,6 +15,7 @@ from drstable_xp.backend import (
     spans,
     sqrt,
 )
+from drstable_xp.errors import Argument, Message
 from drstable_xp.spaces.metrics import RESCALED, Metric
 
 
@@ -46,8 +47,12 @@ def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
     raised = min(int((960 - data.shape[1].bit_length()) / p) - widest, highest)
     if metric.name not in ("manhattan", "chebyshev") and p * (usual + raised - 6) < -1000:
         raise ValueError(
-            f"the distances in {name}, to the power {p:g}, span more than float64 can hold; "
-            "drop its extreme values, or use a smaller p or another metric"
+            Message(
+                "the distances in ",
+                Argument(name),
+                f", to the power {p:g}, span more than float64 can hold; "
+                "drop its extreme values, or use a smaller p or another metric",
+            )
         )
     return math.ldexp(1.0, raised), math.ldexp(1.0, max(raised + widest, 1))
 
@@ -81,8 +86,12 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
             empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
         if xp.any(empty):
             raise ValueError(
-                f"row {rows.start + inputs.first_true(empty)[0]} of {name} is {kind}, so its "
-                f"{metric.name} distance is undefined; drop such rows or use another metric"
+                Message(
+                    f"row {rows.start + inputs.first_true(empty)[0]} of ",
+                    Argument(name),
+                    f" is {kind}, so its {metric.name} distance is undefined; "
+                    "drop such rows or use another metric",
+                )
             )
         block = block - mean[:, None]
         parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))

@@ -12,6 +12,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, namespace, on_input_device, to_host
+from drstable_xp.errors import Argument, Message
 from drstable_xp.quality.correlation import unit_ranks
 from drstable_xp.results import Result, frame
 
@@ -90,7 +91,12 @@ def as_thresholds(threshold: Any) -> float | tuple[float, ...]:
     values = to_host(threshold)
     valid = values.dtype.kind in "fiu" and values.ndim <= 1 and values.size
     if not (valid and np.all((values >= 0) & (values <= 1))):
-        raise ValueError(f"threshold must be one or more numbers from 0 to 1, not {threshold!r}")
+        raise ValueError(
+            Message(
+                Argument("threshold"),
+                f" must be one or more numbers from 0 to 1, not {threshold!r}",
+            )
+        )
     return tuple(map(float, values)) if values.ndim else float(values)
 
 

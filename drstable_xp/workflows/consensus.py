@@ -13,6 +13,7 @@ from drstable_xp.embeddings.base import Embedding, component_count, widened
 from drstable_xp.embeddings.methods import FEATURES_ONLY, resolve
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.embeddings.refinement import refined
+from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EUCLIDEAN = Metric("euclidean")
+REFINE = Setting("method", "refine")
 KEPT_SHARES = (1.0, 0.25, 0.0)
 JUDGING_ROWS = 1000
 TILE_BUDGET = 2**30  # the default for classical MDS, which would else keep all N × N distances
@@ -75,10 +77,16 @@ def consensus(
     weights = ("eigenscore" if original is None else "fidelity") if weights is None else weights
     inputs.one_of(weights, "weights", ("fidelity", "eigenscore", "equal"))
     if weights == "fidelity" and original is None:
-        raise ValueError('weights="fidelity" needs the original data; pass original=')
+        raise ValueError(
+            Message(
+                Setting("weights", "fidelity"),
+                " needs the original data; pass ",
+                Setting("original"),
+            )
+        )
     embedder = None if isinstance(method, str) and method == "refine" else resolve(method)
     if embedder is None and params:
-        raise TypeError(f'method="refine" takes no parameters, but got {", ".join(params)}')
+        raise TypeError(Message(REFINE, f" takes no parameters, but got {', '.join(params)}"))
     told = {} if embedder is None else _for_distances(method, embedder.name, params)
     arguments = {} if original is None else {"original": (original, Metric.parse(metric, p))}
     spaces = matched_spaces(arguments | {called[x]: (embeddings[x], EUCLIDEAN) for x in called})
@@ -114,7 +122,7 @@ def consensus(
         found = embedder(space, n_components=count, execution=execution, **params)
     else:
         purpose = f"{embedder.name} of the consensus of {n} samples"
-        Resources.of(execution, place).demand(16 * n * n, purpose, ', or try method="refine"')
+        Resources.of(execution, place).demand(16 * n * n, purpose, Message(", or try ", REFINE))
         params = told | params
         distances = all_distances(space, n, 0)
         found = embedder(distances, n_components=count, rng=rng, execution=execution, **params)

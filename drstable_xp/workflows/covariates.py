@@ -8,6 +8,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, to_host
+from drstable_xp.errors import Argument, Message, Phrase
 from drstable_xp.quality.pairing import row_order
 
 
@@ -17,8 +18,11 @@ def residuals(data: Array, covariates: Any, X: Any) -> Array:
 
     if is_sparse(data):
         raise TypeError(
-            "regressing out covariates would make the sparse X dense; "
-            "use a dense copy of it, or its principal components"
+            Message(
+                "regressing out covariates would make the sparse ",
+                Phrase("X", "data"),
+                " dense; use a dense copy of it, or its principal components",
+            )
         )
     n, place = data.shape[0], Place.of(data)
     order = row_order(covariates, "covariates", X, "X")
@@ -30,7 +34,11 @@ def residuals(data: Array, covariates: Any, X: Any) -> Array:
         covariates = pd.get_dummies(table)
     design = inputs.as_features(inputs.as_array(covariates, "covariates"), "covariates")
     if design.shape[0] != n:
-        raise ValueError(f"covariates must have {n} rows, as X has, not {design.shape[0]}")
+        raise ValueError(
+            Message(
+                f"covariates must have {n} rows, as ", Argument("X"), f" has, not {design.shape[0]}"
+            )
+        )
     design = to_host(dense_rows(design, slice(0, n)))[slice(None) if order is None else order]
     design = design[:, np.ptp(design, axis=0) > 0]
     design = (design - design.mean(axis=0)) / np.ptp(design, axis=0)
@@ -48,7 +56,10 @@ def residuals(data: Array, covariates: Any, X: Any) -> Array:
     varies = xp.max(xp.abs(left), axis=0) > 1e-10 * xp.max(xp.abs(values), axis=0)
     if not xp.any(varies):
         raise ValueError(
-            "the covariates explain every column of X and leave nothing to embed; "
-            "are the features among them?"
+            Message(
+                "the covariates explain every column of ",
+                Argument("X"),
+                " and leave nothing to embed; are the features among them?",
+            )
         )
     return xp.where(varies, left, 0.0)  # rounding would pass for a stable component

@@ -13,6 +13,7 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, is_sparse, on_input_device
 from drstable_xp.embeddings.methods import Embedder, resolve
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
@@ -68,9 +69,19 @@ def stability(
         data = data if covariates is None else residuals(data, covariates, X)
     n, place = data.shape[0], Place.of(data)
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) <= 1:
-        raise ValueError(f"size must be a share of the rows, above 0 and at most 1, not {size!r}")
+        raise ValueError(
+            Message(
+                Argument("size"),
+                f" must be a share of the rows, above 0 and at most 1, not {size!r}",
+            )
+        )
     if (count := round(float(size) * n)) < 3:
-        raise ValueError(f"size {size} of {n} samples gives subsets of {count}, and they need 3")
+        raise ValueError(
+            Message(
+                Argument("size"),
+                f" {size} of {n} samples gives subsets of {count}, and they need 3",
+            )
+        )
     k = (
         sorted({max(round(count * percent / 100), 1) for percent in range(1, 6)})
         if k is None
@@ -86,8 +97,11 @@ def stability(
         shared = min(np.intersect1d(a, b).size for a, b in itertools.combinations(rows, 2))
         if shared < 3:
             raise ValueError(
-                f"two subsets of {count} of the {n} samples share {shared}, and need at least 3 "
-                "to be compared; raise size"
+                Message(
+                    f"two subsets of {count} of the {n} samples share {shared}, and need at least "
+                    "3 to be compared; raise ",
+                    Argument("size"),
+                )
             )
     seeds = generator.integers(2**32, size=n_subsets).tolist()
     options = {**params, "n_components": n_components}
@@ -117,16 +131,15 @@ def _scoring(metric: Any, p: Any) -> dict[str, Any] | None:
 
 def _failures(outcomes: dict[int, Any]) -> dict[int, str]:
     errors = {number: x for number, x in outcomes.items() if isinstance(x, Exception)}
-    failed = {number: f"{type(error).__name__}: {error}" for number, error in errors.items()}
+    failed = {s: Message(f"{type(x).__name__}: ", Message.of(x)) for s, x in errors.items()}
     if len(outcomes) - len(errors) < 2:
         number, error = next(iter(errors.items()))
         error.add_note(f"in subset {number}; {len(errors)} of {len(outcomes)} subsets failed")
         raise error
     if failed:
-        inputs.warn(
-            "; ".join(f"subset {s} failed and is left out ({why})" for s, why in failed.items())
-        )
-    return failed
+        notes = [Message(f"subset {s} failed and is left out (", x, ")") for s, x in failed.items()]
+        inputs.warn(Message(notes[0], *(Message("; ", note) for note in notes[1:])))
+    return {number: str(why) for number, why in failed.items()}
 
 
 @dataclass(frozen=True)

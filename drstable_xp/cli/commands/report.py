@@ -15,7 +15,7 @@ from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson, Sample, Scoring, implied_metric
 from drstable_xp.cli.flags.standardizing import Standardize, standardized
-from drstable_xp.cli.wording import in_shell_terms
+from drstable_xp.cli.messages import in_shell_terms
 from drstable_xp.quality.comparison import Comparison
 
 

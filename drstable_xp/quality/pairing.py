@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
+from drstable_xp.matching import Ids, Matched, Missing, Repeated, match_ids
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -58,20 +59,27 @@ def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool
     """For two data frames, the positions in `value` of the model's rows; None if as they are."""
     if not (_has_index(value) and _has_index(model)) or len(value) != len(model):
         return None
-    index, wanted = value.index, model.index
-    if index.equals(wanted):
-        return None
-    if not (index.is_unique and wanted.is_unique):
-        cause = "they have repeated entries"
-    elif (order := index.get_indexer(wanted)).min() < 0:
-        cause = f"{name} has no row {wanted[order < 0].tolist()[0]!r}"
-    elif np.array_equal(index, np.arange(len(index))):  # a new frame's index says nothing
-        cause = f"that of {name} only counts its rows"
-    elif not may_move:
+    found = match_ids(_ids(model, model_name), _ids(value, name), trust_counts=False)
+    if isinstance(found, Matched) and (may_move or found.order is None):
+        return found.order
+    if isinstance(found, Matched):
         cause = "the first argument has none to order them by"
+    elif any(isinstance(reason, Repeated) for reason in found):
+        cause = "they have repeated entries"
+    elif isinstance(found[0], Missing):
+        cause = f"{name} has no row {found[0].first!r}"
     else:
-        return order
+        cause = f"that of {name} only counts its rows"
     raise ValueError(
         f"the indexes of {model_name} and {name} disagree, and {cause}; give them the same "
         f"index, or pass {name} with .to_numpy() to match rows by position"
     )
+
+
+def _ids(framed: Any, name: str) -> Ids:
+    """A new frame's index, 0 to N − 1, says nothing about its rows."""
+    import pandas as pd
+
+    values = np.asarray(framed.index)
+    counting = not pd.isna(values).any() and np.array_equal(values, np.arange(len(values)))
+    return Ids(name, framed.index, counting)

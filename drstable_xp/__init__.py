@@ -1,25 +1,54 @@
 """Exact scores of how far a low-dimensional embedding can be trusted, on CPU or GPU."""
 
 from drstable_xp import drstable, kernels
-from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.base import Embedding
+from drstable_xp.embeddings.classical import ClassicalMDSResult, classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.methods import embed
+from drstable_xp.embeddings.principal import PCA as PCAResult
 from drstable_xp.embeddings.principal import pca
-from drstable_xp.embeddings.smacof import metric_mds
-from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
+from drstable_xp.embeddings.smacof import MetricMDSResult, metric_mds
+from drstable_xp.embeddings.spectral import SpectralResult, diffusion_map, laplacian_eigenmaps
+from drstable_xp.errors import ConvergenceError, DrStableWarning, MemoryBudgetError
 from drstable_xp.execution.settings import Execution
-from drstable_xp.quality.comparison import compare
-from drstable_xp.quality.curves import coranking
+from drstable_xp.kernels.distances import Neighbours
+from drstable_xp.linalg.eigen import Eigenpairs
+from drstable_xp.quality.comparison import Comparison, Difference, compare
+from drstable_xp.quality.curves import Coranking, CurveInterval, coranking
 from drstable_xp.quality.evaluation import evaluate
-from drstable_xp.quality.fidelity import distance_fidelity
+from drstable_xp.quality.fidelity import Fidelity, FidelityInterval, distance_fidelity
+from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 from drstable_xp.quality.sklearn_style import continuity, trustworthiness
-from drstable_xp.workflows.agreement import estimate_stability
-from drstable_xp.workflows.consensus import consensus
+from drstable_xp.workflows.agreement import Stability, estimate_stability
+from drstable_xp.workflows.consensus import Consensus, consensus
 from drstable_xp.workflows.stability import stability
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ByGroup",
+    "ClassicalMDSResult",
+    "Comparison",
+    "Consensus",
+    "ConvergenceError",
+    "Coranking",
+    "CurveInterval",
+    "Difference",
+    "DrStableWarning",
+    "Eigenpairs",
+    "Embedding",
+    "Evaluation",
     "Execution",
+    "Fidelity",
+    "FidelityInterval",
+    "GroupInterval",
+    "Interval",
+    "MemoryBudgetError",
+    "MetricMDSResult",
+    "Neighbours",
+    "PCAResult",
+    "Pointwise",
+    "SpectralResult",
+    "Stability",
     "classical_mds",
     "compare",
     "consensus",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device
 from drstable_xp.execution.settings import Execution
+from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas
 from drstable_xp.quality.evaluation import evaluate_spaces, sizes
 from drstable_xp.quality.pairing import matched_spaces
@@ -19,19 +21,43 @@ __all__ = ["TandC"]
 
 @on_input_device
 def TandC(
-    reduced: Any,
-    original: Any,
-    neighbours: Any,
+    reduced: ArrayLike,
+    original: ArrayLike,
+    neighbours: int | Iterable[int],
     random: bool = False,
     *,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
 ) -> Array:
-    """A 2 × len(neighbours) array: trustworthiness above, continuity below.
+    """Trustworthiness and continuity as the R package drStable gives them.
 
-    Each input is a matrix of features, or a vector of condensed distances as from R's `dist`
-    or SciPy's `pdist`. With random=True the scores are those of neighbourhoods drawn from
-    `rng`, and the embedding is ignored.
+    Parameters
+    ----------
+    reduced, original : array-like
+        The embedding and the data. Each is a matrix of features, or a vector of condensed distances
+        as from R's `dist` or SciPy's `pdist`.
+    neighbours : int or sequence of int
+        Neighbourhood sizes, below N/2.
+    random : bool, default False
+        Score random neighbourhoods instead, and ignore the embedding.
+    rng : int or numpy.random.Generator, optional
+        Draws those neighbourhoods.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    array of shape (2, len(neighbours))
+        Trustworthiness above, continuity below.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> dx.drstable.TandC(X[:, :2], X, [5, 20]).round(3)
+    array([[0.963, 0.984],
+           [0.983, 0.99 ]])
     """
 
     def with_metric(value: Any, name: str) -> tuple[Any, Metric]:

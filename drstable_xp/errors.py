@@ -11,15 +11,45 @@ from typing import Self, TypeAlias
 
 
 class ConvergenceError(RuntimeError):
-    """An iteration ended without an answer that can be trusted."""
+    """An iteration ended without an answer that can be trusted.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> try:
+    ...     dx.kernels.top_eigenpairs(np.diag(np.linspace(0, 1, 1000)), k=2, max_iter=1)
+    ... except dx.ConvergenceError:
+    ...     print("needs more products")
+    needs more products
+    """
 
 
 class MemoryBudgetError(ValueError, MemoryError):
-    """The memory limit is too small for the work; raised before any is done."""
+    """The memory limit is too small for the work; raised before any is done.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> try:
+    ...     dx.isomap([[0], [1], [3]], execution=dx.Execution(memory_limit=10))
+    ... except dx.MemoryBudgetError as error:
+    ...     print(str(error).split(",")[0])
+    Isomap of 3 samples needs 108 bytes (108 bytes)
+    """
 
 
 class DrStableWarning(UserWarning):
-    """The category of every warning from this package."""
+    """The category of every warning from this package.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import drstable_xp as dx
+    >>> with warnings.catch_warnings(action="ignore", category=dx.DrStableWarning):
+    ...     dx.trustworthiness([[0], [1], [2]], [[0], [1], [2]], n_neighbors=1)  # has ties
+    1.0
+    """
 
 
 class TwinError(RuntimeError):

@@ -14,6 +14,7 @@ from drstable_xp.embeddings.classical import classical_mds
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.spectral import laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -31,8 +32,27 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
     _function: Any
     metric: MetricLike
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Embed X. `y` is ignored."""
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Embed X.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, features)
+            The data, or the matrix that `metric` calls for.
+        y : object, optional
+            Ignored.
+
+        Returns
+        -------
+        self
+            With `embedding_`, `eigenvalues_` and `result_` set.
+
+        Examples
+        --------
+        >>> from drstable_xp.estimators import ClassicalMDS
+        >>> ClassicalMDS(1).fit([[0.0], [1.0], [5.0]]).eigenvalues_.round(6)
+        array([14.])
+        """
         self.result_ = self._function(self._validated(X, True), **self.get_params(deep=False))
         self.embedding_, self.eigenvalues_ = self.result_.embedding, self.result_.eigenvalues
         n, self._n_features_out = self.embedding_.shape
@@ -40,8 +60,27 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
             self.n_features_in_ = n
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """Embed X and return `embedding_`. `y` is ignored."""
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Array:
+        """Embed X, and return the coordinates.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, features)
+            The data, or the matrix that `metric` calls for.
+        y : object, optional
+            Ignored.
+
+        Returns
+        -------
+        array of shape (N, components)
+            `embedding_`, or a data frame of it after `set_output`.
+
+        Examples
+        --------
+        >>> from drstable_xp.estimators import ClassicalMDS
+        >>> ClassicalMDS(1).fit_transform([[0.0], [1.0], [5.0]]).round(6).T
+        array([[-2., -1.,  3.]])
+        """
         return self._output(self.fit(X).embedding_)
 
     def _output(self, points: Array) -> Array:
@@ -69,7 +108,39 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
 
 
 class ClassicalMDS(_Estimator):
-    """`classical_mds` as a transformer. Fitting sets `embedding_`, `eigenvalues_` and `result_`."""
+    """`drstable_xp.classical_mds` as a scikit-learn transformer.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+        Dimensions of the embedding.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (N, components)
+        The coordinates of the fitted samples.
+    eigenvalues_ : array of shape (components,)
+        Their eigenvalues.
+    result_ : drstable_xp.ClassicalMDSResult
+        All that the function returned.
+    n_features_in_ : int
+        The number of features, or N for a matrix over the pairs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from drstable_xp.estimators import ClassicalMDS
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> ClassicalMDS(metric="manhattan").fit(X[:80]).transform(X[80:]).shape
+    (20, 2)
+    """
 
     _function = staticmethod(classical_mds)
 
@@ -86,14 +157,74 @@ class ClassicalMDS(_Estimator):
         self.p = p
         self.execution = execution
 
-    def transform(self, X: Any) -> Array:
-        """Place new samples, from their features or, if precomputed, their distances to the old."""
+    def transform(self, X: ArrayLike) -> Array:
+        """Place new samples by Gower's formula.
+
+        Parameters
+        ----------
+        X : array-like of shape (M, features)
+            Their features or, after metric="precomputed", their distances to the N old samples.
+
+        Returns
+        -------
+        array of shape (M, components)
+            Their coordinates.
+
+        Examples
+        --------
+        >>> from drstable_xp.estimators import ClassicalMDS
+        >>> ClassicalMDS(1).fit([[0.0], [1.0], [5.0]]).transform([[4.0]]).round(6)
+        array([[2.]])
+        """
         check_is_fitted(self)
         return self._output(self.result_.transform(self._validated(X, False)))
 
 
 class LaplacianEigenmaps(_Estimator):
-    """`laplacian_eigenmaps` as an estimator, fitted as ClassicalMDS. It places no new samples."""
+    """`drstable_xp.laplacian_eigenmaps` as a scikit-learn estimator. It places no new samples.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+        Dimensions of the embedding.
+    n_neighbors : int, optional
+        Join two samples when either is among this many nearest of the other. Without a `radius`,
+        the default is 15, or N − 1 if that is less.
+    radius : float, optional
+        Join the samples within this distance instead.
+    weights : {"heat", "binary"}, default "heat"
+        An edge of length d weighs exp(−d²/t), or 1.
+    t : float, optional
+        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
+        or a function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    disconnected : {"join", "raise"}, default "join"
+        Join a graph in several pieces by its shortest edges, with a warning, or refuse it.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (N, components)
+        The coordinates of the fitted samples.
+    eigenvalues_ : array of shape (components,)
+        Their eigenvalues.
+    result_ : drstable_xp.SpectralResult
+        All that the function returned.
+    n_features_in_ : int
+        The number of features, or N for a matrix over the pairs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from drstable_xp.estimators import LaplacianEigenmaps
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> LaplacianEigenmaps(n_neighbors=10).fit_transform(X).shape
+    (100, 2)
+    """
 
     _function = staticmethod(laplacian_eigenmaps)
 
@@ -123,10 +254,34 @@ class LaplacianEigenmaps(_Estimator):
 
 @dataclass(frozen=True, kw_only=True)
 class NeighbourhoodScorer:
-    """For `scoring=` in GridSearchCV: "trustworthiness", "continuity" or their "mean", at k.
+    """A scorer for `scoring=` in GridSearchCV.
 
-    It compares the held-out rows, as the estimator receives them and under `metric`, with their
-    embedding. An estimator or last pipeline step without `transform` is refitted to those rows.
+    It compares the held-out rows, as the estimator receives them, with their embedding. An
+    estimator or last pipeline step without `transform` is refitted to those rows.
+
+    Parameters
+    ----------
+    measure : {"trustworthiness", "continuity", "mean"}, default "trustworthiness"
+        One of the two scores, or their mean.
+    k : int, default 5
+        The neighbourhood size.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from drstable_xp.estimators import ClassicalMDS, NeighbourhoodScorer
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> grid = {"n_components": [1, 3]}
+    >>> GridSearchCV(ClassicalMDS(), grid, scoring=NeighbourhoodScorer()).fit(X).best_params_
+    {'n_components': 3}
     """
 
     measure: str = "trustworthiness"
@@ -141,7 +296,31 @@ class NeighbourhoodScorer:
         Metric.parse(self.metric, self.p)
 
     @on_input_device
-    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+    def __call__(self, estimator: base.BaseEstimator, X: ArrayLike, y: object = None) -> float:
+        """Score an estimator on some rows.
+
+        Parameters
+        ----------
+        estimator : sklearn.base.BaseEstimator
+            A fitted estimator or pipeline.
+        X : array-like of shape (M, features)
+            The rows to embed and score.
+        y : object, optional
+            Ignored.
+
+        Returns
+        -------
+        float
+            The measure; 1 is best.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from drstable_xp.estimators import ClassicalMDS, NeighbourhoodScorer
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> round(NeighbourhoodScorer()(ClassicalMDS().fit(X), X), 3)
+        0.967
+        """
         if self.metric == "precomputed" and len(set(np.shape(X))) > 1:
             raise ValueError(
                 "held-out rows of a distance matrix lack their distances to each other; "

@@ -11,7 +11,7 @@ import drstable_xp as dx
 
 ROOT = Path(dx.__file__).parent
 LAYERS = [
-    {"backend", "errors", "notices", "threads"},
+    {"backend", "errors", "hints", "notices", "threads"},
     {"inputs", "matching", "probe", "results"},
     {"spaces"},
     {"linalg"},

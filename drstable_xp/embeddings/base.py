@@ -19,9 +19,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Embedding(Result):
-    """Coordinates of shape (samples, components), on the input's device.
+    """Coordinates from an embedding method. It can be passed wherever its `embedding` can.
 
-    A method that solves an eigenproblem gives each component's eigenvalue and residual.
+    Each column's entry of largest magnitude is positive.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method.
+    eigenvalues, residuals : array of shape (components,) or None
+        Each component's eigenvalue and residual, if the method solves an eigenproblem.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.embed(X, "pca")
+    >>> found.method, found.embedding.shape
+    ('pca', (100, 2))
     """
 
     embedding: Array
@@ -30,6 +48,21 @@ class Embedding(Result):
     residuals: Array = None
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample, and the columns `dim1`, `dim2` and so on.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> dx.embed(X, "pca").to_frame().columns.tolist()
+        ['dim1', 'dim2']
+        """
         width = self.embedding.shape[1]
         return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)})
 

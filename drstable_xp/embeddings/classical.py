@@ -17,6 +17,7 @@ from drstable_xp.embeddings.principal import principal
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
+from drstable_xp.hints import ArrayLike
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.features import Features
@@ -25,10 +26,31 @@ from drstable_xp.spaces.precomputed import Precomputed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ClassicalMDS(Embedding):
-    """`goodness_of_fit` is R's pair, and `strain` the share of B's norm that is left out.
+class ClassicalMDSResult(Embedding):
+    """The result of `classical_mds`: eigenpairs of B, the double-centred matrix of −d²/2.
 
-    Either is None where it would cost more than the embedding: see docs/embeddings.md.
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method.
+    eigenvalues, residuals : array of shape (components,)
+        Each component's eigenvalue, and the residual of its equation.
+    goodness_of_fit : tuple of float or None
+        As in R: the kept eigenvalues' sum over that of all magnitudes, and over that of the
+        positive ones. None above 1,000 samples, unless they are Euclidean features.
+    strain : float or None
+        The share of B's Frobenius norm that is left out. None for Euclidean features that are too
+        wide for their scatter matrix to be held.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> np.round(dx.classical_mds(X, metric="manhattan").goodness_of_fit, 3)
+    array([0.491, 0.619])
     """
 
     goodness_of_fit: tuple[float, float] | None
@@ -36,9 +58,30 @@ class ClassicalMDS(Embedding):
     _place_new: Callable[[Any], Array]
 
     @on_input_device
-    def transform(self, X: Any) -> Array:
-        """Place new samples, from their features or, if precomputed, their distances to the old."""
+    def transform(self, X: ArrayLike) -> Array:
+        """Place new samples by Gower's formula.
+
+        Parameters
+        ----------
+        X : array-like of shape (M, features)
+            Their features or, after metric="precomputed", their distances to the N old samples.
+
+        Returns
+        -------
+        array of shape (M, components)
+            Their coordinates.
+
+        Examples
+        --------
+        >>> import drstable_xp as dx
+        >>> X = [[0.0], [1.0], [3.0], [7.0]]
+        >>> dx.classical_mds(X, n_components=1).transform([[4.0]]).round(6)
+        array([[1.25]])
+        """
         return self._place_new(X)
+
+
+ClassicalMDS = ClassicalMDSResult  # its name in what 0.1.0 pickled
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,22 +121,53 @@ def typical_distance(space: Space) -> float:
 
 @on_input_device
 def classical_mds(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     metric: MetricLike = "euclidean",
     p: float = 2.0,
     execution: Execution | None = None,
-) -> ClassicalMDS:
-    """Classical (Torgerson) scaling of features, or of square or condensed distances."""
+) -> ClassicalMDSResult:
+    """Classical (Torgerson) scaling of features, or of square or condensed distances.
+
+    A component whose eigenvalue is not positive is a column of zeros, with a warning.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    ClassicalMDSResult
+        The coordinates and their fit. It can place new samples.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> distances = [[0, 1, 5], [1, 0, 4], [5, 4, 0]]
+    >>> dx.classical_mds(distances, n_components=1, metric="precomputed").embedding.round(6).T
+    array([[-2., -1.,  3.]])
+    """
     return scaled(*checked(X, Metric.parse(metric, p), n_components), as_execution(execution))
 
 
-def scaled(space: Space, count: int, execution: Execution, with_fit: bool = True) -> ClassicalMDS:
+def scaled(
+    space: Space, count: int, execution: Execution, with_fit: bool = True
+) -> ClassicalMDSResult:
     if isinstance(space, Features) and space.metric.name == "euclidean":
         axes = principal(space, count, execution)
         share = min(float(space.place.xp.sum(axes.shares)), 1.0) or 1.0
-        return ClassicalMDS(
+        return ClassicalMDSResult(
             embedding=axes.embedding,
             method="classical_mds",
             eigenvalues=axes.eigenvalues,
@@ -114,7 +188,7 @@ def scaled(space: Space, count: int, execution: Execution, with_fit: bool = True
 
     found, unit = with_rulers(solved, [space], space.n, execution)
     with np.errstate(over="ignore"):
-        return ClassicalMDS(
+        return ClassicalMDSResult(
             embedding=found.embedding * unit,
             method="classical_mds",
             eigenvalues=found.eigenvalues * unit * unit,
@@ -127,7 +201,7 @@ def scaled(space: Space, count: int, execution: Execution, with_fit: bool = True
 
 @on_input_device
 def kernel_pca(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     kernel: str = "rbf",
@@ -136,9 +210,37 @@ def kernel_pca(
     coef0: float = 1.0,
     execution: Execution | None = None,
 ) -> Embedding:
-    """Kernel PCA with scikit-learn's "rbf", "poly", "linear" or "precomputed" kernel.
+    """Principal components in the feature space of one of scikit-learn's kernels.
 
-    `gamma` is 1 / features by default.
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or the N × N kernel matrix with kernel="precomputed".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    kernel : {"rbf", "poly", "linear", "precomputed"}, default "rbf"
+        exp(−γ·d²), (γ·x·y + coef0)^degree, x·y, or X itself.
+    gamma : float, optional
+        γ; by default 1 / features.
+    degree : int, default 3
+        The power of "poly".
+    coef0 : float, default 1.0
+        The constant of "poly".
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Embedding
+        The coordinates, and the eigenvalues of the centred kernel matrix.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> dx.kernel_pca(X, gamma=0.01).eigenvalues.round(2)
+    array([18.42, 10.28])
     """
     inputs.one_of(kernel, "kernel", ("rbf", "poly", "linear", "precomputed"))
     given = kernel == "precomputed"
@@ -188,7 +290,7 @@ def _kernel_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float)
 
 @on_input_device
 def isomap(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     n_neighbors: int | None = None,
@@ -198,9 +300,45 @@ def isomap(
     disconnected: str = "join",
     execution: Execution | None = None,
 ) -> Embedding:
-    """Classical MDS of shortest paths through the graph that `laplacian_eigenmaps` uses.
+    """Classical MDS of the shortest paths through a neighbour graph.
 
-    SciPy finds the paths on the host, as an N × N matrix.
+    SciPy finds the paths on the host, which takes 12·N² bytes.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    n_neighbors : int, optional
+        Join two samples when either is among this many nearest of the other. Without a `radius`,
+        the default is 15, or N − 1 if that is less.
+    radius : float, optional
+        Join the samples within this distance instead.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    disconnected : {"join", "raise"}, default "join"
+        Join a graph in several pieces by its shortest edges, with a warning, or refuse it.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Embedding
+        The coordinates and their eigenvalues.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> angle = np.linspace(0, np.pi, 50)
+    >>> X = np.column_stack([np.cos(angle), np.sin(angle)])
+    >>> found = dx.isomap(X, n_components=1, n_neighbors=2)
+    >>> round(float(np.ptp(found.embedding)), 2)  # the length of the arc
+    3.14
     """
     from scipy.sparse.csgraph import dijkstra
 

@@ -31,6 +31,7 @@ from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
 from drstable_xp.errors import Argument, Message, Phrase, Setting
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric
 
@@ -54,26 +55,53 @@ FEATURES_ONLY = ("ica", "kernel_pca", "lle", "pca")
 
 
 def embed(
-    X: Any,
-    method: Any = None,
+    X: ArrayLike,
+    method: Method | None = None,
     /,
     *,
     n_components: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
-    **params: Any,
+    **params: object,
 ) -> Embedding:
-    """Embed X by a method's name, a callable, or a copy of an estimator with `fit_transform`.
+    """Embed X by any method: ours, another package's, or your own.
 
-    `n_components` is 2 unless the method carries its own setting. `params` go to the method.
-    `rng` seeds the random methods, and None is seed 0. ica, lle, nmds, tsne and umap run on a
-    host copy of X, as does an estimator that refuses a GPU array; every result is on X's device.
+    ica, lle, nmds, tsne and umap run on a host copy of X, as does an estimator that refuses a GPU
+    array.
 
-    `method` may be a keyword. Given by position, it leaves the keyword to the method itself,
-    as in embed(X, "lle", method="modified").
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or whatever else the method takes.
+    method : str, callable or estimator
+        Required. The name of an embedding function here, or "ica", "lle", "nmds", "tsne" or "umap";
+        a function of X; or an estimator with `fit_transform`, of which a copy is fitted. It may be
+        a keyword. Given by position, it leaves the keyword to the method itself, as in embed(X,
+        "lle", method="modified").
+    n_components : int, optional
+        Dimensions of the embedding: 2 unless the method carries its own setting.
+    rng : int or numpy.random.Generator, optional
+        Seeds the random methods. None is seed 0, or an estimator's own seed.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+    **params : object
+        Passed to the method.
+
+    Returns
+    -------
+    Embedding
+        The method's own result if it has one, on the device of X.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> dx.embed(X, "isomap", n_components=3, n_neighbors=10).embedding.shape
+    (100, 3)
     """
-    method = params.pop("method", None) if method is None else method
-    return resolve(method)(X, n_components=n_components, rng=rng, execution=execution, **params)
+    chosen = params.pop("method", None) if method is None else method
+    return resolve(chosen)(X, n_components=n_components, rng=rng, execution=execution, **params)
 
 
 @dataclass(frozen=True)

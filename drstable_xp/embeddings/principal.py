@@ -11,6 +11,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, on_input_device, spans
 from drstable_xp.embeddings.base import Embedding, checked, positive_part, widened
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs, solve, solver_bytes
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric
@@ -109,13 +110,13 @@ class PCA(Embedding):
     _projection: Projection
 
     @on_input_device
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: ArrayLike) -> Array:
         """Place new samples."""
         return self._projection(X)
 
 
 @on_input_device
-def pca(X: Any, *, n_components: int = 2, execution: Execution | None = None) -> PCA:
+def pca(X: ArrayLike, *, n_components: int = 2, execution: Execution | None = None) -> PCA:
     """Principal components of dense, memory-mapped or sparse features, centred but not scaled."""
     space, count = checked(X, Metric("euclidean"), n_components)
     assert isinstance(space, Features)

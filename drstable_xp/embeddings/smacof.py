@@ -15,6 +15,7 @@ from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
 from drstable_xp.execution.running import progress_bar, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -27,16 +28,41 @@ SOLVER_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MetricMDS(Embedding):
-    """`loss` is summed over the pairs i < j: at the start, then after each step."""
+class MetricMDSResult(Embedding):
+    """The result of `metric_mds`.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method.
+    eigenvalues, residuals : None
+        The method has none.
+    loss : array of shape (steps + 1,)
+        Summed over the pairs i < j: at the start, then after each step.
+    converged : bool
+        False if it stopped at `max_iter`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> dx.metric_mds(X).loss[[0, -1]].round(-1)
+    array([5090., 3340.])
+    """
 
     loss: Array
     converged: bool
 
 
+MetricMDS = MetricMDSResult  # its name in what 0.1.0 pickled
+
+
 @on_input_device
 def metric_mds(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     metric: MetricLike = "euclidean",
@@ -45,10 +71,44 @@ def metric_mds(
     max_iter: int = 1000,
     tol: float = 1e-6,
     execution: Execution | None = None,
-) -> MetricMDS:
-    """Minimise Σ(d − e)², or Σ|d − e| with loss="absolute". Holds the N × N distances.
+) -> MetricMDSResult:
+    """Move points until their distances e fit the original ones d, by SMACOF.
 
-    It stops when a step lowers the loss by less than `tol` of itself.
+    It starts from `classical_mds`, and holds the N × N distances.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    loss : {"squared", "absolute"}, default "squared"
+        Minimise Σ(d − e)², or Σ|d − e|.
+    max_iter : int, default 1000
+        The most steps. Reaching it gives a warning.
+    tol : float, default 1e-6
+        Stop when a step lowers the loss by less than this share of it.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    MetricMDSResult
+        The coordinates, and the loss at each step.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.metric_mds(X)
+    >>> found.converged, found.embedding.shape
+    (True, (100, 2))
     """
     absolute = inputs.one_of(loss, "loss", ("squared", "absolute")) == "absolute"
     max_iter, tol = inputs.whole_number(max_iter, "max_iter", 1), inputs.positive(tol, "tol")
@@ -121,7 +181,7 @@ def metric_mds(
     points = (points - xp.mean(points, axis=0)) * unit
     with np.errstate(over="ignore"):
         history = place.asarray(np.array(losses) * unit * (1 if absolute else unit))
-    return MetricMDS(
+    return MetricMDSResult(
         embedding=points * signs(points), method="metric_mds", loss=history, converged=converged
     )
 

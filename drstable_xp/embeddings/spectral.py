@@ -20,20 +20,44 @@ from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.walks import Weighted, walk_eigenpairs
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Spectral(Embedding):
-    """`t` is the heat kernel's width, if one was used. `residuals` are those of the worst row."""
+class SpectralResult(Embedding):
+    """The result of `laplacian_eigenmaps` or `diffusion_map`.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method.
+    eigenvalues, residuals : array of shape (components,)
+        Each component's eigenvalue, and its worst row's residual over its largest entry.
+    t : float or None
+        The heat kernel's width, if one was used.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> round(dx.laplacian_eigenmaps(X).t, 1)
+    20.5
+    """
 
     t: float | None
 
 
+Spectral = SpectralResult  # its name in what 0.1.0 pickled
+
+
 @on_input_device
 def laplacian_eigenmaps(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     n_neighbors: int | None = None,
@@ -44,19 +68,56 @@ def laplacian_eigenmaps(
     p: float = 2.0,
     disconnected: str = "join",
     execution: Execution | None = None,
-) -> Spectral:
-    """Solve Lf = λDf on a graph of the n_neighbors nearest (15), or of all within `radius`.
+) -> SpectralResult:
+    """Solve Lf = λDf on a weighted neighbour graph, with L = D − W and fᵀDf = 1.
 
-    Edges weigh exp(−d²/t), or 1 with weights="binary"; t is by default the median positive d².
-    With metric="affinity", X is the matrix of weights itself, dense or sparse. A graph in
-    several pieces is joined with a warning, or refused with disconnected="raise".
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data; its distances with metric="precomputed"; or the graph's weights, dense or sparse,
+        with metric="affinity".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    n_neighbors : int, optional
+        Join two samples when either is among this many nearest of the other. Without a `radius`,
+        the default is 15, or N − 1 if that is less.
+    radius : float, optional
+        Join the samples within this distance instead.
+    weights : {"heat", "binary"}, default "heat"
+        An edge of length d weighs exp(−d²/t), or 1.
+    t : float, optional
+        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
+        or a function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    disconnected : {"join", "raise"}, default "join"
+        Join a graph in several pieces by its shortest edges, with a warning, or refuse it.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    SpectralResult
+        The f of the smallest λ, leaving out the constant one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> angle = np.linspace(0, np.pi, 50)
+    >>> X = np.column_stack([np.cos(angle), np.sin(angle)])
+    >>> found = dx.laplacian_eigenmaps(X, n_components=1, n_neighbors=4)
+    >>> round(abs(float(np.corrcoef(found.embedding[:, 0], angle)[0, 1])), 2)
+    0.99
     """
     execution = as_execution(execution)
     graph, count = _weighted(
         X, n_components, n_neighbors, radius, weights, t, metric, p, disconnected, execution
     )
     values, vectors, residuals, _ = walk_eigenpairs(graph, 0.0, count, execution)
-    return Spectral(
+    return SpectralResult(
         embedding=vectors,
         method="laplacian_eigenmaps",
         eigenvalues=1 - values,
@@ -67,7 +128,7 @@ def laplacian_eigenmaps(
 
 @on_input_device
 def diffusion_map(
-    X: Any,
+    X: ArrayLike,
     *,
     n_components: int = 2,
     alpha: float = 0.5,
@@ -79,11 +140,51 @@ def diffusion_map(
     p: float = 2.0,
     disconnected: str = "join",
     execution: Execution | None = None,
-) -> Spectral:
+) -> SpectralResult:
     """Coordinates μ^steps·ψ of the random walk on the heat graph of `laplacian_eigenmaps`.
 
-    Each weight is first divided by its two degrees to the power `alpha`: 0 keeps the effect of
-    the sampling density, and 1 removes it.
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data; its distances with metric="precomputed"; or the graph's weights, dense or sparse,
+        with metric="affinity".
+    n_components : int, default 2
+        Dimensions of the embedding.
+    alpha : float, default 0.5
+        Each weight is first divided by its two degrees to this power: 0 keeps the effect of the
+        sampling density, and 1 removes it.
+    steps : int, default 1
+        The length of the walk, at least 0.
+    n_neighbors : int, optional
+        Join two samples when either is among this many nearest of the other. Without a `radius`,
+        the default is 15, or N − 1 if that is less.
+    radius : float, optional
+        Join the samples within this distance instead.
+    t : float, optional
+        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
+        or a function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    disconnected : {"join", "raise"}, default "join"
+        Join a graph in several pieces by its shortest edges, with a warning, or refuse it.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    SpectralResult
+        The coordinates of the largest μ, leaving out the constant ψ.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> angle = np.linspace(0, np.pi, 50)
+    >>> X = np.column_stack([np.cos(angle), np.sin(angle)])
+    >>> dx.diffusion_map(X, n_neighbors=4).eigenvalues.round(3)
+    array([0.996, 0.984])
     """
     execution, steps = as_execution(execution), inputs.whole_number(steps, "steps", 0)
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) <= 1:
@@ -93,7 +194,7 @@ def diffusion_map(
     )
     values, vectors, residuals, volume = walk_eigenpairs(graph, alpha, count, execution)
     embedding = vectors * values**steps * math.sqrt(volume)
-    return Spectral(
+    return SpectralResult(
         embedding=embedding * signs(embedding),
         method="diffusion_map",
         eigenvalues=values,

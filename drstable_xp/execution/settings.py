@@ -15,26 +15,43 @@ from drstable_xp.errors import (
     MemoryBudgetError,
     Message,
 )
+from drstable_xp.hints import Client
 
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
     """How to run. No setting changes a result, but a small budget makes Spearman's a sampled one.
 
-    memory_limit: working memory, in bytes or as text like "512MiB", beyond the inputs and
-        the results. By default half of the device's free memory.
-    threads: CPU threads; by default one for each core that the process may use.
-    accelerator: "auto", "off" for the array-API kernels alone, or a twin: "numba", "cuda".
-    progress: True or False; by default a bar appears on long runs in a terminal or notebook.
-    client: a dask.distributed Client, whose workers then take the row blocks. The other
-        settings apply to each worker, within its own limits.
+    Parameters
+    ----------
+    memory_limit : int or str, optional
+        Working memory beyond the inputs and the results, in bytes or as text like "512MiB". By
+        default half of the device's free memory.
+    threads : int, optional
+        CPU threads; by default one for each core that the process may use.
+    accelerator : {"auto", "off", "numba", "cuda"}, default "auto"
+        "off" is the array-API kernels alone. The fused twins give the same bits sooner.
+    progress : bool, optional
+        Whether to show a bar; by default on long runs in a terminal or notebook.
+    client : dask.distributed.Client, optional
+        Its workers take the row blocks. The other settings then apply to each worker, within its
+        own limits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> modest = dx.Execution(memory_limit="64MiB", threads=1)
+    >>> dx.trustworthiness(X, X[:, :2], execution=modest) == dx.trustworthiness(X, X[:, :2])
+    True
     """
 
     memory_limit: int | str | None = None
     threads: int | None = None
     accelerator: str = "auto"
     progress: bool | None = None
-    client: Any = None
+    client: Client | None = None
 
     def __deepcopy__(self, memo: Any) -> Execution:
         return self  # scikit-learn's clone asks for one, and a client cannot be copied

@@ -10,6 +10,7 @@ from drstable_xp.backend import Array, dense_rows, on_input_device
 from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.results import Result, long_frame
 from drstable_xp.spaces.base import all_distances
 from drstable_xp.spaces.factory import make_space
@@ -21,25 +22,77 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neighbours(Result):
-    """For each sample in `rows`, the `indices` and `distances` of its k nearest, in order."""
+    """The nearest samples of some rows, from `kernels.nearest_neighbours`.
+
+    Attributes
+    ----------
+    rows : array of shape (rows,)
+        The samples whose neighbours these are.
+    indices, distances : array of shape (rows, k)
+        The positions of their neighbours and the distances to them, nearest first.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> X = [[0.0], [1.0], [3.0], [7.0]]
+    >>> found = dx.kernels.nearest_neighbours(X, k=2, rows=[3])
+    >>> found.rows, found.indices, found.distances
+    (array([3]), array([[2, 1]]), array([[4., 6.]]))
+    """
 
     rows: Array
     indices: Array
     distances: Array
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each (row, k), and the columns `index` and `distance`.
+
+        Examples
+        --------
+        >>> import drstable_xp as dx
+        >>> X = [[0.0], [1.0], [3.0], [7.0]]
+        >>> found = dx.kernels.nearest_neighbours(X, k=2, rows=[3])
+        >>> found.to_frame()["distance"].to_dict()
+        {(3, 1): 4.0, (3, 2): 6.0}
+        """
         tables = {"index": self.indices, "distance": self.distances}
         return long_frame(tables, self.rows, range(1, self.indices.shape[1] + 1))
 
 
 @on_input_device
 def pairwise_distances(
-    X: Any, Y: Any = None, *, metric: MetricLike = "euclidean", p: float = 2.0
+    X: ArrayLike, Y: ArrayLike | None = None, *, metric: MetricLike = "euclidean", p: float = 2.0
 ) -> Array:
-    """Reference distances in float64 from each row of X to each row of Y, or of X itself.
+    """The reference distances from each row of X to each row of Y, or of X itself.
 
-    With metric="precomputed", X is square or condensed and comes back square. `p` is the
-    order of the Minkowski metric.
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    Y : array-like of shape (M, features), optional
+        Other samples. It cannot go with metric="precomputed".
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+
+    Returns
+    -------
+    array of shape (N, M) or (N, N)
+        In float64, on the device of X.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> dx.kernels.pairwise_distances([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
     """
     parsed = Metric.parse(metric, p)
     if Y is None:
@@ -64,18 +117,44 @@ def _stacked(X: Any, Y: Any) -> tuple[Array, int]:
 
 @on_input_device
 def nearest_neighbours(
-    X: Any,
+    X: ArrayLike,
     *,
     k: int,
     metric: MetricLike = "euclidean",
     p: float = 2.0,
-    rows: Any = None,
+    rows: ArrayLike | None = None,
     execution: Execution | None = None,
 ) -> Neighbours:
     """The exact k nearest other samples of each row of X, ties to the lower index.
 
-    `rows` limits the search to those samples; all of X is still searched for them. Without an
-    `execution`, the search is the array-API kernel alone, on one thread.
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    k : int
+        How many, from 1 to N − 1.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    rows : array-like of int, optional
+        Find the neighbours of these samples only; all of X is still searched for them.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster; by default `Execution()`, as in every call.
+
+    Returns
+    -------
+    Neighbours
+        Their indices and distances, nearest first.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> X = [[0.0], [1.0], [3.0], [7.0]]
+    >>> found = dx.kernels.nearest_neighbours(X, k=2)
+    >>> found.indices.tolist()
+    [[1, 2], [0, 2], [1, 0], [2, 1]]
     """
     space = make_space(X, Metric.parse(metric, p), "X")
     k = inputs.whole_number(k, "k", 1, space.n - 1, f" for {space.n} samples")

@@ -2,33 +2,57 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
 
 import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, spans
-
-if TYPE_CHECKING:
-    pass
-from drstable_xp.linalg.eigen import (
-    MAX_PRODUCTS,
-    TOLERANCE,
-    Eigenpairs,
-    solve,
-)
+from drstable_xp.hints import ArrayLike
+from drstable_xp.linalg.eigen import MAX_PRODUCTS, TOLERANCE, Eigenpairs, solve
 
 
 @on_input_device
 def top_eigenpairs(
-    A: Any, *, k: int, like: Any = None, tol: float = TOLERANCE, max_iter: int = MAX_PRODUCTS
+    A: ArrayLike | Callable[[Array], Array],
+    *,
+    k: int,
+    like: ArrayLike | None = None,
+    tol: float = TOLERANCE,
+    max_iter: int = MAX_PRODUCTS,
 ) -> Eigenpairs:
     """The k algebraically largest eigenpairs of a symmetric A, the same on every call.
 
-    A is a dense or sparse matrix, a SciPy LinearOperator, or a function from an (N, b) array V
-    to A @ V. A function needs `like`, an array of N rows on the device to work on.
-    Raises a RuntimeError unless every residual is within `tol` times the norm of A after
-    `max_iter` products with a block of vectors.
+    Parameters
+    ----------
+    A : array-like of shape (N, N), or callable
+        A dense or sparse matrix, a SciPy LinearOperator, or a function from an (N, b) array V to A
+        @ V.
+    k : int
+        How many, from 1 to N.
+    like : array-like, optional
+        An array of N rows on the device to work on. A function needs it.
+    tol : float, default 1e-11
+        The largest residual allowed, as a share of the norm of A.
+    max_iter : int, default 50000
+        The most products of A with a block of vectors.
+
+    Returns
+    -------
+    Eigenpairs
+        Largest first, with their residuals.
+
+    Raises
+    ------
+    ConvergenceError
+        If a residual is still above `tol`.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> pairs = dx.kernels.top_eigenpairs([[2.0, 1.0], [1.0, 2.0]], k=2)
+    >>> pairs.eigenvalues.round(6)
+    array([3., 1.])
     """
     if not callable(A):
         like = matrix = inputs.as_symmetric(A, "A")
@@ -37,9 +61,9 @@ def top_eigenpairs(
         matrix = matrix if is_sparse(matrix) else xp.astype(matrix, xp.float64, copy=False)
         A = (matrix if _is_exactly_symmetric(matrix) else matrix / 2 + matrix.T / 2).__matmul__
     elif like is None:
-        if not hasattr(A, "shape"):
+        if (shape := getattr(A, "shape", None)) is None:
             raise TypeError("A is a function, so give like=, an array of as many rows as it takes")
-        like = np.empty(A.shape[0])
+        like = np.empty(shape[0])
     like = inputs.as_array(like, "like")
     n = like.shape[0]
     k = inputs.whole_number(k, "k", 1, n, f" for a matrix of size {n}")

@@ -6,14 +6,30 @@ from typing import Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, is_sparse, namespace, on_input_device, unsort
+from drstable_xp.hints import ArrayLike
 
 
 @on_input_device
-def rank_rows(distances: Any, *, rows: Any = None) -> Array:
+def rank_rows(distances: ArrayLike, *, rows: ArrayLike | None = None) -> Array:
     """Rank each row of a block of distances: self 0, then 1..N − 1, ties to the lower index.
 
-    `distances` has shape (B, N). `rows` gives the column of each row's own sample; it may be
-    left out for a square matrix. Returns int64 ranks of the same shape.
+    Parameters
+    ----------
+    distances : array-like of shape (B, N)
+        Dense distances from B samples to all N.
+    rows : array-like of shape (B,), optional
+        The column of each row's own sample. A square matrix needs none.
+
+    Returns
+    -------
+    array of shape (B, N)
+        The ranks, in int64.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> dx.kernels.rank_rows([[5.0, 0.0, 2.0, 2.0]], rows=[1])
+    array([[3, 0, 1, 2]])
     """
     distances = inputs.as_array(distances, "distances")
     if distances.ndim != 2 or is_sparse(distances):
@@ -32,15 +48,55 @@ def rank_rows(distances: Any, *, rows: Any = None) -> Array:
 
 
 @on_input_device
-def neighbourhood_mask(ranks: Any, *, k: int) -> Array:
-    """True where a rank is one of the k nearest: 1 ≤ rank ≤ k."""
+def neighbourhood_mask(ranks: ArrayLike, *, k: int) -> Array:
+    """Mark the ranks of the k nearest neighbours.
+
+    Parameters
+    ----------
+    ranks : array-like of int
+        Ranks, as from `rank_rows`.
+    k : int
+        The neighbourhood size, at least 1.
+
+    Returns
+    -------
+    array of bool
+        True where 1 ≤ rank ≤ k.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> dx.kernels.neighbourhood_mask([[3, 0, 1, 2]], k=2)
+    array([[False, False,  True,  True]])
+    """
     ranks = _as_ranks(ranks)
     return (ranks > 0) & (ranks <= inputs.whole_number(k, "k", 1))
 
 
 @on_input_device
-def masked_rank_sums(ranks: Any, mask: Any, *, k: int = 0) -> Array:
-    """For each row, the sum of rank − k where the mask is true, in int64."""
+def masked_rank_sums(ranks: ArrayLike, mask: ArrayLike, *, k: int = 0) -> Array:
+    """For each row, the sum of rank − k where the mask is true.
+
+    Parameters
+    ----------
+    ranks : array-like of int
+        Ranks, as from `rank_rows`.
+    mask : array-like of bool
+        Which to count, in the shape of `ranks`.
+    k : int, default 0
+        What to take from each rank.
+
+    Returns
+    -------
+    array of int64
+        The sums along the last axis.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> dx.kernels.masked_rank_sums([[3, 0, 1, 2]], [[True, False, False, True]], k=1)
+    array([3])
+    """
     ranks, mask = _as_ranks(ranks), inputs.as_array(mask, "mask")
     xp = inputs.common_place({"ranks": ranks, "mask": mask}).xp
     if mask.shape != ranks.shape or mask.dtype != xp.bool:

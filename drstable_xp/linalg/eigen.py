@@ -24,13 +24,44 @@ LARGEST_DENSE = 400
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Eigenpairs(Result):
-    """Falling `eigenvalues`, unit `eigenvectors` in columns, and `residuals` |Av − λv|."""
+    """Eigenvalues λ and eigenvectors v, from `kernels.top_eigenpairs`.
+
+    Attributes
+    ----------
+    eigenvalues : array of shape (k,)
+        Largest first.
+    eigenvectors : array of shape (N, k)
+        Unit columns, each with its entry of largest magnitude positive.
+    residuals : array of shape (k,)
+        The length of each Av − λv.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> pairs = dx.kernels.top_eigenpairs([[2.0, 1.0], [1.0, 2.0]], k=1)
+    >>> pairs.eigenvectors[:, 0].round(3)
+    array([0.707, 0.707])
+    """
 
     eigenvalues: Array
     eigenvectors: Array
     residuals: Array
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pair, and the columns `eigenvalue` and `residual`.
+
+        Examples
+        --------
+        >>> import drstable_xp as dx
+        >>> pairs = dx.kernels.top_eigenpairs([[2.0, 1.0], [1.0, 2.0]], k=2)
+        >>> pairs.to_frame()["eigenvalue"].round(6).tolist()
+        [3.0, 1.0]
+        """
         return frame({"eigenvalue": self.eigenvalues, "residual": self.residuals})
 
 

@@ -9,12 +9,35 @@ from matplotlib.ticker import MaxNLocator
 
 from drstable_xp.backend import to_host
 from drstable_xp.embeddings.base import Embedding
+from drstable_xp.hints import Name
 from drstable_xp.plot import style
 from drstable_xp.workflows.agreement import Stability
 
 
-def spectrum(results: Embedding | Mapping[Any, Embedding], *, ax: Axes | None = None) -> Axes:
-    """Each component's eigenvalue, for one embedding or a mapping of names to embeddings."""
+def spectrum(results: Embedding | Mapping[Name, Embedding], *, ax: Axes | None = None) -> Axes:
+    """Each component's eigenvalue.
+
+    Parameters
+    ----------
+    results : Embedding, or a mapping of names to them
+        From methods that give eigenvalues.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.spectrum(dx.pca(X, n_components=4)).get_ylabel()
+    'Eigenvalue'
+    """
     pairs = style.named(results, Embedding, "embed or an embedding method")
     for _, result in pairs:
         if result.eigenvalues is None:
@@ -31,10 +54,31 @@ def spectrum(results: Embedding | Mapping[Any, Embedding], *, ax: Axes | None = 
     return ax
 
 
-def stability(results: Stability | Mapping[Any, Stability], *, ax: Axes | None = None) -> Axes:
+def stability(results: Stability | Mapping[Name, Stability], *, ax: Axes | None = None) -> Axes:
     """A bar for each component's stability, and a dot for each pair of subsets' correlation.
 
     Several results, or several thresholds, stand side by side.
+
+    Parameters
+    ----------
+    results : Stability, or a mapping of names to them
+        From `stability` or `estimate_stability`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.stability(dx.stability(X, "pca", rng=0)).get_xlabel()
+    'Component'
     """
     series = [
         (f"{name}, " * bool(name) + f"share of pairs above {threshold:g}", threshold, shares, x)

@@ -8,6 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from drstable_xp.backend import to_host
+from drstable_xp.hints import Name
 from drstable_xp.plot import style
 from drstable_xp.quality.curves import Coranking
 from drstable_xp.quality.scores import Evaluation
@@ -18,21 +19,66 @@ MOST_MARKERS = 12
 
 
 def scores(
-    results: Scored | Mapping[Any, Scored],
+    results: Scored | Mapping[Name, Scored],
     *,
     measure: str = "trustworthiness",
     ax: Axes | None = None,
 ) -> Axes:
     """One measure over k, with its chance level and, for sampled results, 95% intervals.
 
-    Takes a result of `evaluate`, `coranking` or `compare`, or a mapping of names to results.
     The T and C of `coranking` stop at N/2, since their fall beyond it would flatten the rest.
+
+    Parameters
+    ----------
+    results : Evaluation, Coranking, or a mapping of names to them
+        From `evaluate`, `coranking` or `compare`.
+    measure : str, default "trustworthiness"
+        The name of one of the result's measures.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.scores(dx.evaluate(X, X[:, :2], k=[5, 10, 20]), measure="continuity").get_ylabel()
+    'Continuity'
     """
     return _draw(style.named(results, Scored, "evaluate, coranking or compare"), measure, ax)
 
 
-def r_nx(results: Coranking | Mapping[Any, Coranking], *, ax: Axes | None = None) -> Axes:
-    """R_NX over every k, from `coranking`. The legend gives the area under each curve."""
+def r_nx(results: Coranking | Mapping[Name, Coranking], *, ax: Axes | None = None) -> Axes:
+    """R_NX over every k. The legend gives the area under each curve.
+
+    Parameters
+    ----------
+    results : Coranking, or a mapping of names to them
+        From `coranking`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> ax = plot.r_nx({"wide": dx.coranking(X, X[:, :2])})
+    >>> ax.get_legend().get_texts()[0].get_text()
+    'wide, AUC 0.685'
+    """
     pairs = style.named(results, Coranking, "coranking")
     ax = _draw(
         [(f"{name}, " * bool(name) + f"AUC {x.auc:z.3f}", x) for name, x in pairs], "r_nx", ax

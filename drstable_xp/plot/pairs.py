@@ -17,6 +17,27 @@ def coranking(result: Coranking, *, ax: Axes | None = None) -> Axes:
     """The co-ranking matrix, as multiples of the count that chance would put in each cell.
 
     Below the diagonal lie pairs that the embedding brings together; above it, those it parts.
+
+    Parameters
+    ----------
+    result : Coranking
+        From `coranking`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.coranking(dx.coranking(X, X[:, :2])).get_xlabel()
+    'Rank in the original'
     """
     style.expect(result, Coranking, "coranking")
     ax, counts, edges = style.axes(ax), to_host(result.matrix), to_host(result.bin_edges)
@@ -32,7 +53,29 @@ def coranking(result: Coranking, *, ax: Axes | None = None) -> Axes:
 
 
 def shepard(result: Fidelity, *, ax: Axes | None = None) -> Axes:
-    """Embedded against original distances, from `distance_fidelity`."""
+    """Counts of pairs, by their embedded against their original distance.
+
+    Parameters
+    ----------
+    result : Fidelity
+        From `distance_fidelity`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.shepard(dx.distance_fidelity(X, X[:, :2])).get_xlabel()
+    'Distance in the original'
+    """
     style.expect(result, Fidelity, "distance_fidelity")
     ax, counts = style.axes(ax), to_host(result.shepard_counts)
     x, y = to_host(result.original_edges), to_host(result.embedding_edges)

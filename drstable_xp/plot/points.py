@@ -9,6 +9,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from drstable_xp import inputs
 from drstable_xp.backend import is_sparse, on_input_device, to_host
 from drstable_xp.embeddings.base import Embedding
+from drstable_xp.hints import ArrayLike
 from drstable_xp.plot import style
 from drstable_xp.quality.scores import Evaluation
 
@@ -19,19 +20,46 @@ UNSCORED = "#d9d9d9"
 
 def pointwise(
     result: Evaluation,
-    embedding: Any,
+    embedding: ArrayLike,
     *,
     measure: str = "trustworthiness",
     k: int | None = None,
     limits: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The first two components, coloured by each point's score at `k`; darker is worse.
+    """The first two components, coloured by each point's score; darker is worse.
 
-    `embedding` holds the coordinates that `result` scored, in the order of the original's rows.
-    `k` is by default the smallest scored, and the colours' `limits` leave out the worst 1%.
-    Above 20,000 points a cell shows their mean. Rows that were not sampled are grey.
-    A single component is drawn against the score.
+    Above 20,000 points a cell shows their mean. Rows that were not sampled are grey. A single
+    component is drawn against the score.
+
+    Parameters
+    ----------
+    result : Evaluation
+        From `evaluate`, or one entry of `compare`.
+    embedding : array-like of shape (N, components)
+        The coordinates that it scored, in the order of the original's rows.
+    measure : str, default "trustworthiness"
+        The name of one of the result's measures.
+    k : int, optional
+        One of the sizes that were scored; by default the smallest.
+    limits : tuple of float, optional
+        The scores at the two ends of the colours. By default they leave out the worst 1%.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.pointwise(dx.evaluate(X, X[:, :3]), X[:, :3]).get_xlabel()
+    'Component 1 of 3'
     """
     style.expect(result, Evaluation, "evaluate, or one entry of compare")
     title, sizes = style.title(result, measure), to_host(result.k).tolist()

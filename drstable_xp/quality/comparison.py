@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution
+from drstable_xp.hints import ArrayLike, Name, Seed
 from drstable_xp.quality import sampling
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
 from drstable_xp.quality.labels import Labels
@@ -26,44 +27,113 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Difference(Means):
-    """One embedding's scores less another's, paired on the same query rows."""
+    """One embedding's scores less another's, paired on the same query rows.
 
-    names: tuple[Any, Any]
+    Attributes
+    ----------
+    names : tuple
+        The first embedding and the second.
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    trustworthiness, continuity, q_nx, r_nx, lcmc : array of shape (K,)
+        The difference in each measure of `Evaluation`.
+    mrre_false, mrre_missing : array of shape (K,)
+        Likewise.
+    neighbourhood_hit : array of shape (K,) or None
+        Likewise; None without labels.
+    interval : Interval or None
+        95% intervals of the differences, with `sample`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.compare(X, {"wide": X[:, :2], "narrow": X[:, 2:]})
+    >>> gap = found.difference("wide", "narrow")
+    >>> gap.names, gap.r_nx.round(3)
+    (('wide', 'narrow'), array([0.562]))
+    """
+
+    names: tuple[Hashable, Hashable]
 
     def _title(self) -> str:
         return f"{self.names[0]} − {self.names[1]}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison(Result, Mapping[Any, Evaluation]):
-    """Maps each name to its `evaluate` result. For each k, `ranking` lists the names best first."""
+class Comparison(Result, Mapping[Name, Evaluation]):
+    """The result of `compare`: a mapping of each name to its `Evaluation`.
+
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    rank_by : str
+        The measure that orders the embeddings.
+    ranking : tuple of tuple
+        For each k, the names from best to worst.
+    best : tuple
+        For each k, the name of the best.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.compare(X, {"wide": X[:, :2], "narrow": X[:, 2:]})
+    >>> found.ranking
+    (('wide', 'narrow'),)
+    >>> found["narrow"].r_nx.round(3)
+    array([0.08])
+    """
 
     k: Array
     rank_by: str
-    ranking: tuple[tuple[Any, ...], ...]
-    _evaluations: dict[Any, Evaluation]
+    ranking: tuple[tuple[Name, ...], ...]
+    _evaluations: dict[Name, Evaluation]
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
 
-    def __getitem__(self, name: Any) -> Evaluation:
+    def __getitem__(self, name: Name) -> Evaluation:
         if name not in self._evaluations:
             raise KeyError(f"no embedding {name!r}; there are {', '.join(map(repr, self))}")
         return self._evaluations[name]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Name]:
         return iter(self._evaluations)
 
     def __len__(self) -> int:
         return len(self._evaluations)
 
     @property
-    def best(self) -> tuple[Any, ...]:
+    def best(self) -> tuple[Name, ...]:
         """The name of the best embedding at each k."""
         return tuple(names[0] for names in self.ranking)
 
     @on_input_device
-    def difference(self, first: Any, second: Any) -> Difference:
-        """The first's scores less the second's. When sampled, with intervals of the paired rows."""
+    def difference(self, first: Name, second: Name) -> Difference:
+        """One embedding's scores less another's.
+
+        Parameters
+        ----------
+        first, second : hashable
+            The names of the two embeddings.
+
+        Returns
+        -------
+        Difference
+            First less second. When sampled, with intervals from the paired rows.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.compare(X, {"wide": X[:, :2], "narrow": X[:, 2:]})
+        >>> found.difference("wide", "narrow").trustworthiness.round(3)
+        array([0.437])
+        """
         a, b = self[first], self[second]
         means = {name: x - getattr(b, name) for name, x in a._measures().items()}
         each = {name: x - getattr(b.pointwise, name) for name, x in a.pointwise._measures().items()}
@@ -72,6 +142,22 @@ class Comparison(Result, Mapping[Any, Evaluation]):
         return Difference(k=self.k, names=(first, second), interval=interval, **means)
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each (k, embedding), best first, with its rank and its measures.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.compare(X, {"wide": X[:, :2], "narrow": X[:, 2:]})
+        >>> found.to_frame()["rank"].to_dict()
+        {(5, 'wide'): 1, (5, 'narrow'): 2}
+        """
         import pandas as pd
 
         tables = [
@@ -90,24 +176,65 @@ class Comparison(Result, Mapping[Any, Evaluation]):
 
 @on_input_device
 def compare(
-    original: Any,
-    embeddings: Mapping[Any, Any],
+    original: ArrayLike,
+    embeddings: Mapping[Name, ArrayLike],
     *,
-    k: Any = 5,
+    k: int | Iterable[int] = 5,
     metric: MetricLike = "euclidean",
-    embedding_metric: MetricLike | Mapping[Any, MetricLike] = "euclidean",
+    embedding_metric: MetricLike | Mapping[Name, MetricLike] = "euclidean",
     p: float = 2.0,
     convention: str = "standard",
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     rank_by: str = "r_nx",
     execution: Execution | None = None,
-) -> Comparison:
+) -> Comparison[Name]:
     """`evaluate` for named embeddings of any widths, in one pass over the original.
 
-    `embedding_metric` may map some of the names to their own metrics. `rank_by` names the
-    measure that orders the embeddings at each k.
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    embeddings : mapping of names to array-like of shape (N, components)
+        Coordinates of the same samples. Data frames are matched by index.
+    k : int or sequence of int, default 5
+        Neighbourhood sizes, from 1 to N − 2.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    embedding_metric : str, callable or mapping, default "euclidean"
+        The same for the embeddings. A mapping gives some of the names their own metrics.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    convention : {"standard", "drstable"}, default "standard"
+        scikit-learn's values, or the R package's, which need k < N/2.
+    labels : array-like of shape (N,), optional
+        A group for each sample. Adds neighbourhood hit, and every score by group.
+    sample : int, optional
+        Rank only this many random rows, each against all N, and give 95% intervals.
+    rng : int or numpy.random.Generator, optional
+        Draws the sampled rows.
+    rank_by : str, default "r_nx"
+        The measure of `Evaluation` that orders the embeddings at each k.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Comparison
+        Each name's `Evaluation`, and the ranking.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.compare(X, {"wide": X[:, :2], "narrow": X[:, 2:]})
+    >>> found.best
+    ('wide',)
+    >>> found["wide"].trustworthiness.round(3)
+    array([0.967])
     """
     inputs.one_of(rank_by, "rank_by", MEASURES if labels is not None else MEASURES[:-1])
     called = named_embeddings(embeddings)

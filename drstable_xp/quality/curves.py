@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from drstable_xp.backend import Array, Place, on_input_device, to_host
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas, rank_counts, sampling
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.scores import interval_columns
@@ -41,19 +42,91 @@ class Curves(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CurveInterval(Curves):
-    """95% intervals at each k apart. The first axis holds the low and the high end."""
+    """95% intervals of sampled curves, for each k apart.
+
+    Attributes
+    ----------
+    k : array of shape (N − 2,)
+        1 to N − 2.
+    trustworthiness, continuity, q_nx, r_nx, lcmc, b_nx : array of shape (2, N − 2)
+        The low and the high end of each curve of `Coranking`.
+    auc : tuple of float
+        Those of the area under R_NX.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> curves = dx.coranking(X, X[:, :2], sample=50, rng=0)
+    >>> np.round(curves.interval.auc, 3)
+    array([0.62 , 0.682])
+    """
 
     auc: tuple[float, float]
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each k, and the columns `<curve>_low` and `<curve>_high`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> curves = dx.coranking(X, X[:, :2], sample=50, rng=0)
+        >>> curves.interval.to_frame().loc[5, ["r_nx_low", "r_nx_high"]].round(3).tolist()
+        [0.609, 0.7]
+        """
         return frame({"k": self.k, **interval_columns(self._curves())}, "k")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Coranking(Curves):
-    """`matrix[a, b]` counts the pairs whose original rank is in bin a and embedded rank in bin b.
+    """Scores at every k, from `coranking`. Arrays are on the input's device.
 
-    Bin b holds the ranks from `bin_edges[b]` up to, but not including, `bin_edges[b + 1]`.
+    Attributes
+    ----------
+    k : array of shape (N − 2,)
+        1 to N − 2.
+    trustworthiness, continuity : array of shape (N − 2,)
+        1 with no false neighbours, and with no missing ones.
+    q_nx, r_nx, lcmc : array of shape (N − 2,)
+        The share of neighbours kept; the same rescaled, and shifted, so that chance is 0.
+    b_nx : array of shape (N − 2,)
+        The kept neighbours that rank farther in the embedding, less those that rank nearer, over
+        kN; 0 is balanced.
+    chance : array of shape (N − 2,)
+        The trustworthiness and continuity to expect of an unrelated embedding.
+    auc : float
+        The mean of R_NX, weighted by 1/k.
+    k_max : int
+        The k of the largest LCMC.
+    q_local, q_global : float
+        The mean of Q_NX up to `k_max`, and beyond it.
+    matrix : array of shape (bins, bins)
+        [a, b] counts the pairs whose original rank is in bin a and embedded rank in bin b.
+    bin_edges : array of shape (bins + 1,)
+        Bin b holds the ranks from `bin_edges[b]` up to, but not including, the next.
+    interval : CurveInterval or None
+        95% intervals, with `sample`.
+    n_samples : int
+        N, the number of samples.
+    accelerator : str
+        What ran: "numba", "cuda", or "off" for the array-API kernels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> curves = dx.coranking(X, X[:, :2])
+    >>> curves.k_max, curves.q_nx[:3].round(3)
+    (15, array([0.43 , 0.465, 0.563]))
     """
 
     chance: Array
@@ -68,6 +141,22 @@ class Coranking(Curves):
     accelerator: str
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each k, with the curves, the chance level and any intervals.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> curves = dx.coranking(X, X[:, :2])
+        >>> curves.to_frame().loc[[5, 20], "r_nx"].round(3).to_dict()
+        {5: 0.642, 20: 0.831}
+        """
         ends = interval_columns(self.interval._curves()) if self.interval else {}
         return frame({"k": self.k, **self._curves(), "chance": self.chance, **ends}, "k")
 
@@ -80,19 +169,51 @@ class Coranking(Curves):
 
 @on_input_device
 def coranking(
-    original: Any,
-    embedding: Any,
+    original: ArrayLike,
+    embedding: ArrayLike,
     *,
     metric: MetricLike = "euclidean",
     embedding_metric: MetricLike = "euclidean",
     p: float = 2.0,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
 ) -> Coranking:
     """T, C, Q_NX, R_NX, LCMC and B_NX at every k, and their summaries, in O(N) memory.
 
-    The arguments are those of `evaluate`.
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    embedding : array-like of shape (N, components)
+        Coordinates of the same samples. Two data frames are matched by index.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    embedding_metric : str or callable, default "euclidean"
+        The same for the embedding.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    sample : int, optional
+        Rank only this many random rows, each against all N, and give 95% intervals.
+    rng : int or numpy.random.Generator, optional
+        Draws the sampled rows.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Coranking
+        The curves over k = 1..N − 2, their summaries, and the binned co-ranking matrix.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> curves = dx.coranking(X, X[:, :2])
+    >>> round(curves.auc, 3)
+    0.685
     """
     high, low = matched_spaces(
         {

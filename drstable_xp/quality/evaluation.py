@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, on_input_device, to_host
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
@@ -22,25 +23,60 @@ from drstable_xp.spaces.metrics import Metric, MetricLike
 
 @on_input_device
 def evaluate(
-    original: Any,
-    embedding: Any,
+    original: ArrayLike,
+    embedding: ArrayLike,
     *,
-    k: Any = 5,
+    k: int | Iterable[int] = 5,
     metric: MetricLike = "euclidean",
     embedding_metric: MetricLike = "euclidean",
     p: float = 2.0,
     convention: str = "standard",
-    labels: Any = None,
+    labels: ArrayLike | None = None,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
 ) -> Evaluation:
     """Exact trustworthiness, continuity and their kin, overall and per point, at one k or many.
 
-    `metric` and `embedding_metric` take a name, a callable or "precomputed"; `p` is the
-    order of "minkowski". convention="drstable" gives the R package's values. `labels` adds
-    neighbourhood hit and every score by group. `sample` ranks that many random rows, drawn
-    from `rng`, against all the rows, and adds 95% intervals.
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    embedding : array-like of shape (N, components)
+        Coordinates of the same samples. Two data frames are matched by index.
+    k : int or sequence of int, default 5
+        Neighbourhood sizes, from 1 to N − 2.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    embedding_metric : str or callable, default "euclidean"
+        The same for the embedding.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    convention : {"standard", "drstable"}, default "standard"
+        scikit-learn's values, or the R package's, which need k < N/2.
+    labels : array-like of shape (N,), optional
+        A group for each sample. Adds neighbourhood hit, and every score by group.
+    sample : int, optional
+        Rank only this many random rows, each against all N, and give 95% intervals.
+    rng : int or numpy.random.Generator, optional
+        Draws the sampled rows.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Evaluation
+        Each measure over `k`, and its values by point and by group.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20])
+    >>> scores.trustworthiness.round(3)
+    array([0.967, 0.986])
     """
     arguments = {
         "original": (original, Metric.parse(metric, p)),

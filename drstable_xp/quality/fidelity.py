@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
 from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
+from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import sampling
 from drstable_xp.quality.correlation import unit_ranks
 from drstable_xp.quality.pairing import matched_spaces
@@ -30,7 +31,22 @@ BATCHES = 20
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FidelityInterval(Result):
-    """95% intervals, each a low and a high end. An exact value is both ends of its own."""
+    """95% intervals of sampled distance fidelity. An exact value is both ends of its own.
+
+    Attributes
+    ----------
+    stress, scale_free_stress, pearson, spearman : tuple of float
+        The low and the high end of each measure of `Fidelity`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.distance_fidelity(X, X[:, :2], sample=50, rng=0)
+    >>> np.round(found.interval.stress, 3)
+    array([0.077, 0.095])
+    """
 
     stress: tuple[float, float]
     scale_free_stress: tuple[float, float]
@@ -38,15 +54,59 @@ class FidelityInterval(Result):
     spearman: tuple[float, float]
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each measure, and the columns `low` and `high`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.distance_fidelity(X, X[:, :2], sample=50, rng=0)
+        >>> found.interval.to_frame().loc["pearson"].round(3).to_dict()
+        {'low': 0.99, 'high': 0.994}
+        """
         low, high = np.array([getattr(self, name) for name in MEASURES]).T
         return frame({"measure": MEASURES, "low": low, "high": high}, "measure")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fidelity(Result):
-    """`shepard_counts[a, b]` counts the pairs in bin a of `original_edges` and b of the others.
+    """How well the embedded distances e keep the original ones d, from `distance_fidelity`.
 
-    The last bins also hold anything beyond their edges. `interval` is None when all is exact.
+    Attributes
+    ----------
+    stress : float
+        √(Σ(d − e)² / Σd²); 0 is best.
+    scale_free_stress : float
+        The same at the best scale for e.
+    pearson, spearman : float
+        The correlations of d and e; NaN if either is constant.
+    spearman_exact : bool
+        False if Spearman's came from random pairs.
+    shepard_counts : array of shape (64, 64)
+        [a, b] counts the pairs with d in bin a and e in bin b.
+    original_edges, embedding_edges : array of shape (65,)
+        The edges of those bins. The last bins also hold anything beyond.
+    interval : FidelityInterval or None
+        95% intervals; None when all is exact.
+    n_samples : int
+        N, the number of samples.
+    accelerator : str
+        What ran: "numba", "cuda", or "off" for the array-API kernels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.distance_fidelity(X, X[:, :2])
+    >>> round(found.pearson, 3), found.spearman_exact
+    (0.992, True)
     """
 
     stress: float
@@ -62,6 +122,22 @@ class Fidelity(Result):
     accelerator: str
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each measure, with its `value` and any `low` and `high`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.distance_fidelity(X, X[:, :2])
+        >>> found.to_frame()["value"].round(2).to_dict()
+        {'stress': 0.08, 'scale_free_stress': 0.08, 'pearson': 0.99, 'spearman': 0.99}
+        """
         values = [getattr(self, name) for name in MEASURES]
         table = frame({"measure": MEASURES, "value": values}, "measure")
         return table.join(self.interval.to_frame()) if self.interval else table
@@ -73,20 +149,54 @@ class Fidelity(Result):
 
 @on_input_device
 def distance_fidelity(
-    original: Any,
-    embedding: Any,
+    original: ArrayLike,
+    embedding: ArrayLike,
     *,
     metric: MetricLike = "euclidean",
     embedding_metric: MetricLike = "euclidean",
     p: float = 2.0,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
 ) -> Fidelity:
     """Stress, the correlations between distances, and Shepard counts, streamed over the pairs.
 
     Spearman's correlation is exact if no `sample` is asked for and all the pairs fit the memory
-    budget, and else comes from random pairs. The arguments are those of `evaluate`.
+    budget, at 128 bytes each. Otherwise it comes from random pairs.
+
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    embedding : array-like of shape (N, components)
+        Coordinates of the same samples. Two data frames are matched by index.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    embedding_metric : str or callable, default "euclidean"
+        The same for the embedding.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    sample : int, optional
+        Use only the distances from this many random rows to all N, and give 95% intervals.
+    rng : int or numpy.random.Generator, optional
+        Draws the sampled rows and pairs. Without `sample`, None is seed 0.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Fidelity
+        The stresses, the correlations and the counts of a Shepard diagram.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.distance_fidelity(X, X[:, :2])
+    >>> round(found.stress, 3), round(found.spearman, 3)
+    (0.083, 0.987)
     """
     high, low = matched_spaces(
         {

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -39,23 +40,102 @@ class Scores(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Interval(Scores):
-    """95% intervals. The first axis holds the low and the high end."""
+    """95% intervals of sampled scores, for each k apart.
+
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    trustworthiness, continuity, q_nx, r_nx, lcmc : array of shape (2, K)
+        The low and the high end of each measure of `Evaluation`.
+    mrre_false, mrre_missing : array of shape (2, K)
+        Likewise.
+    neighbourhood_hit : array of shape (2, K) or None
+        Likewise; None without labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], sample=50, rng=0)
+    >>> low, high = scores.interval.trustworthiness
+    >>> low.round(3), high.round(3)
+    (array([0.956, 0.981]), array([0.975, 0.988]))
+    """
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each k, and the columns `<measure>_low` and `<measure>_high`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], sample=50, rng=0)
+        >>> scores.interval.to_frame()["q_nx_low"].round(3).to_dict()
+        {5: 0.628, 20: 0.836}
+        """
         return frame({"k": self.k, **interval_columns(self._measures())}, "k")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroupInterval(Interval):
-    """Of shape (2, labels, k). NaN for a group of several rows of which one was sampled."""
+    """95% intervals of sampled scores, for each group and k.
 
-    labels: tuple[Any, ...]
+    They are NaN for a group of several rows of which one was sampled.
+
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    labels : tuple
+        The groups that have a query row, in order.
+    trustworthiness, continuity, q_nx, r_nx, lcmc : array of shape (2, groups, K)
+        The low and the high end of each measure of `Evaluation`.
+    mrre_false, mrre_missing : array of shape (2, groups, K)
+        Likewise.
+    neighbourhood_hit : array of shape (2, groups, K) or None
+        Likewise; None without labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], labels=X[:, 0] > 0, sample=50, rng=0)
+    >>> scores.by_group.interval.trustworthiness.shape
+    (2, 2, 2)
+    """
+
+    labels: tuple[Hashable, ...]
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each (label, k), and the columns `<measure>_low` and `<measure>_high`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], labels=X[:, 0] > 0, sample=50, rng=0)
+        >>> scores.by_group.interval.to_frame().index.tolist()
+        [(False, 5), (False, 20), (True, 5), (True, 20)]
+        """
         return _label_frame(interval_columns(self._measures()), self.labels, self.k)
 
 
-def _label_frame(tables: dict[str, Array], labels: tuple[Any, ...], k: Array) -> pd.DataFrame:
+def _label_frame(tables: dict[str, Array], labels: tuple[Hashable, ...], k: Array) -> pd.DataFrame:
     return long_frame(tables, np.fromiter(labels, object), k, "label")  # tuples stay whole
 
 
@@ -66,23 +146,106 @@ def interval_columns(intervals: dict[str, Array]) -> dict[str, Array]:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Pointwise(Scores):
-    """Scores of shape (rows, k), whose means over the rows are the overall scores."""
+    """The scores of each query row, whose means are the overall scores.
+
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    rows : array of shape (rows,)
+        The positions of the query rows: all N, or those sampled.
+    trustworthiness, continuity, q_nx, r_nx, lcmc : array of shape (rows, K)
+        Each row's own value of each measure of `Evaluation`.
+    mrre_false, mrre_missing : array of shape (rows, K)
+        Likewise.
+    neighbourhood_hit : array of shape (rows, K) or None
+        Likewise; None without labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20])
+    >>> each = scores.pointwise
+    >>> int(each.rows[each.trustworthiness[:, 0].argmin()])  # the worst row at k = 5
+    11
+    """
 
     rows: Array
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each (row, k), and a column for each measure.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20])
+        >>> float(scores.pointwise.to_frame().loc[(0, 5), "q_nx"])
+        0.8
+        """
         return long_frame(self._measures(), self.rows, self.k)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ByGroup(Scores):
-    """Mean scores of shape (labels, k), over the `count` query rows with each label."""
+    """The mean scores of the query rows with each label.
 
-    labels: tuple[Any, ...]
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    labels : tuple
+        The groups that have a query row, in order.
+    count : array of shape (groups,)
+        The number of query rows in each group.
+    trustworthiness, continuity, q_nx, r_nx, lcmc : array of shape (groups, K)
+        Each group's mean of each measure of `Evaluation`.
+    mrre_false, mrre_missing : array of shape (groups, K)
+        Likewise.
+    neighbourhood_hit : array of shape (groups, K) or None
+        Likewise; None without labels.
+    interval : GroupInterval or None
+        95% intervals, with `sample`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], labels=X[:, 0] > 0)
+    >>> scores.by_group.labels, scores.by_group.count
+    ((False, True), array([54, 46]))
+    """
+
+    labels: tuple[Hashable, ...]
     count: Array
     interval: GroupInterval | None
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each (label, k), with the count, the measures and any intervals.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20], labels=X[:, 0] > 0)
+        >>> scores.by_group.to_frame()["q_nx"].round(2).to_dict()
+        {(False, 5): 0.66, (False, 20): 0.86, (True, 5): 0.66, (True, 20): 0.87}
+        """
         counts = np.repeat(to_host(self.count), self.k.shape[0])
         ends = interval_columns(self.interval._measures()) if self.interval else {}
         tables = {"count": counts, **self._measures(), **ends}
@@ -99,13 +262,70 @@ class Means(Scores):
         return self._measures()
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each k, and a column for each measure and each end of its interval.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20])
+        >>> scores.to_frame()["continuity"].round(3).to_dict()
+        {5: 0.987, 20: 0.992}
+        """
         ends = interval_columns(self.interval._measures()) if self.interval else {}
         return frame({"k": self.k, **self._columns(), **ends}, "k")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Means):
-    """The scores of one embedding, on the input's device."""
+    """The scores of one embedding, from `evaluate`. Arrays are on the input's device.
+
+    Attributes
+    ----------
+    k : array of shape (K,)
+        The neighbourhood sizes.
+    trustworthiness, continuity : array of shape (K,)
+        1 with no false neighbours, and with no missing ones.
+    q_nx, r_nx, lcmc : array of shape (K,)
+        The share of neighbours kept; the same rescaled, and shifted, so that chance is 0.
+    mrre_false, mrre_missing : array of shape (K,)
+        1 less the mean relative rank error of the embedded, and of the original, neighbours.
+    neighbourhood_hit : array of shape (K,) or None
+        The share of embedded neighbours with a point's own label; None without labels.
+    chance : array of shape (K,)
+        The trustworthiness and continuity to expect of an unrelated embedding.
+    tied : array of shape (K,)
+        The share of neighbourhoods whose k-th and next neighbour are equally far.
+    pointwise : Pointwise
+        The scores of each query row.
+    by_group : ByGroup or None
+        The scores of each group, with `labels`.
+    interval : Interval or None
+        95% intervals, with `sample`.
+    convention : str
+        "standard" or "drstable".
+    n_samples : int
+        N, the number of samples.
+    accelerator : str
+        What ran: "numba", "cuda", or "off" for the array-API kernels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> scores = dx.evaluate(X, X[:, :2], k=[5, 20])
+    >>> scores.r_nx.round(3)
+    array([0.642, 0.831])
+    >>> scores.chance.round(3)
+    array([0.51 , 0.541])
+    """
 
     chance: Array
     tied: Array

@@ -8,6 +8,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import on_input_device
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike
 from drstable_xp.quality import formulas
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
@@ -17,17 +18,43 @@ from drstable_xp.spaces.metrics import Metric, MetricLike
 
 @on_input_device
 def trustworthiness(
-    X: Any,
-    X_embedded: Any,
+    X: ArrayLike,
+    X_embedded: ArrayLike,
     *,
     n_neighbors: int = 5,
     metric: MetricLike = "euclidean",
     execution: Execution | None = None,
 ) -> float:
-    """How far neighbours in the embedding are neighbours in X, from 0 to 1.
+    """How far neighbours in the embedding are neighbours in X.
 
-    A drop-in for sklearn.manifold.trustworthiness: `metric` applies to X, and n_neighbors
-    must be below half the number of samples.
+    A drop-in for `sklearn.manifold.trustworthiness`.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    X_embedded : array-like of shape (N, components)
+        Coordinates of the same samples, under Euclidean distance.
+    n_neighbors : int, default 5
+        The neighbourhood size, below N/2.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    float
+        From 0 to 1, which means no false neighbours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> round(dx.trustworthiness(X, X[:, :2]), 3)
+    0.967
     """
     spaces, k = _checked(X, X_embedded, n_neighbors, metric)
     return _score(spaces, k, execution, "trustworthiness")
@@ -35,14 +62,42 @@ def trustworthiness(
 
 @on_input_device
 def continuity(
-    X: Any,
-    X_embedded: Any,
+    X: ArrayLike,
+    X_embedded: ArrayLike,
     *,
     n_neighbors: int = 5,
     metric: MetricLike = "euclidean",
     execution: Execution | None = None,
 ) -> float:
-    """How far neighbours in X stay neighbours in the embedding; called as `trustworthiness`."""
+    """How far neighbours in X stay neighbours in the embedding.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    X_embedded : array-like of shape (N, components)
+        Coordinates of the same samples, under Euclidean distance.
+    n_neighbors : int, default 5
+        The neighbourhood size, below N/2.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    float
+        From 0 to 1, which means no missing neighbours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> round(dx.continuity(X, X[:, :2]), 3)
+    0.987
+    """
     spaces, k = _checked(X, X_embedded, n_neighbors, metric)
     return _score(dict(reversed(spaces.items())), k, execution, "continuity")
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
@@ -13,23 +13,51 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, namespace, on_input_device, to_host
 from drstable_xp.errors import Argument, Message
+from drstable_xp.hints import ArrayLike, Name
 from drstable_xp.quality.correlation import unit_ranks
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Subset: TypeAlias = Sequence[ArrayLike] | ArrayLike  # (row ids, embedding), or a data frame
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Stability(Result):
-    """With several thresholds, `stability` and `n_stable` have an entry for each.
+    """Which components agree between subsets, from `stability` or `estimate_stability`.
 
-    stability: for each component, the share of pairs of subsets above the threshold.
-    n_stable: the number of leading components that are above it in every pair.
-    abs_correlation: one row for each of `pairs`, which gives the two subsets' numbers.
-    subsets: each subset's number, mapped to its row ids and embedding.
-    failed: the number of each subset that could not be embedded, mapped to the reason.
-    trustworthiness, continuity: one row for each of `subsets`, over `k`; None without the data.
+    Attributes
+    ----------
+    threshold : float or tuple of float
+        The absolute correlation to exceed.
+    stability : array of shape (components,) or (thresholds, components)
+        The share of pairs of subsets in which a component exceeds it.
+    n_stable : int or tuple of int
+        For each threshold, the number of leading components that exceed it in every pair.
+    abs_correlation : array of shape (pairs, components)
+        Each component's absolute Spearman correlation with its match.
+    median_correlation : array of shape (components,)
+        Its median over the pairs.
+    pairs : array of shape (pairs, 2)
+        The numbers of the two subsets in each pair.
+    subsets : dict
+        Each subset's number, mapped to its row ids and embedding.
+    failed : dict
+        The number of each subset that could not be embedded, mapped to the reason.
+    k : array of shape (K,) or None
+        The sizes at which the subsets were scored; None without the data's distances.
+    trustworthiness, continuity : array of shape (subsets, K) or None
+        Their scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.stability(X, "pca", n_components=3, rng=0)
+    >>> found.stability.round(2), found.median_correlation.round(2)
+    (array([1., 1., 1.]), array([1.  , 1.  , 0.98]))
     """
 
     threshold: float | tuple[float, ...]
@@ -38,13 +66,29 @@ class Stability(Result):
     abs_correlation: Array
     median_correlation: Array
     pairs: Array
-    subsets: dict[int, tuple[Any, Array]]
+    subsets: dict[int, tuple[ArrayLike, Array]]
     failed: dict[int, str] = field(default_factory=dict)
     k: Array = None
     trustworthiness: Array = None
     continuity: Array = None
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each component, with its stability and median correlation.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.stability(X, "pca", n_components=3, rng=0)
+        >>> found.to_frame()["stability"].round(2).to_dict()
+        {1: 1.0, 2: 1.0, 3: 1.0}
+        """
         shares = np.atleast_2d(to_host(self.stability))
         names = ["stability"]
         if isinstance(self.threshold, tuple):
@@ -65,15 +109,39 @@ class Stability(Result):
 
 @on_input_device
 def estimate_stability(
-    subsets: Any, *, threshold: Any = 0.9, procrustes: bool = False
+    subsets: Iterable[Subset] | Mapping[Name, Subset],
+    *,
+    threshold: float | Sequence[float] | np.ndarray = 0.9,
+    procrustes: bool = False,
 ) -> Stability:
     """The stability of each component, from subsets that were embedded elsewhere.
 
-    `subsets` is a list of (row ids, embedding), or of data frames indexed by row id. With
-    `procrustes`, the later of two subsets is first rotated onto the earlier.
+    Parameters
+    ----------
+    subsets : iterable or mapping of (row ids, array-like)
+        At least two embeddings with the ids of their rows, or data frames indexed by them.
+    threshold : float or sequence of float, default 0.9
+        The absolute Spearman correlation that a pair of subsets must exceed.
+    procrustes : bool, default False
+        First rotate the later of two subsets onto the earlier, for methods whose axes mean nothing.
+
+    Returns
+    -------
+    Stability
+        Each component's stability, without scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> parts = np.arange(0, 80), np.arange(20, 100)
+    >>> dx.estimate_stability([(rows, dx.pca(X[rows])) for rows in parts]).n_stable
+    2
     """
     given = {}
-    for number, subset in enumerate(subsets.values() if isinstance(subsets, Mapping) else subsets):
+    listed: Iterable[Any] = subsets.values() if isinstance(subsets, Mapping) else subsets
+    for number, subset in enumerate(listed):
         if hasattr(subset, "iloc"):
             subset = subset.index, subset
         if not isinstance(subset, tuple | list) or len(subset) != 2:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from drstable_xp.embeddings.refinement import refined
 from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.hints import ArrayLike, Method, Name, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.quality import formulas
 from drstable_xp.quality.curves import coranking
@@ -38,13 +39,54 @@ TILE_BUDGET = 2**30  # the default for classical MDS, which would else keep all 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Consensus(Embedding):
-    """`weights` has a column for each of `names`, and each of its rows sums to 1."""
+    """One embedding blended from several, by `consensus`.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method that embedded the blend.
+    eigenvalues, residuals : array of shape (components,) or None
+        Each component's eigenvalue and residual, if the method solves an eigenproblem.
+    weights : array of shape (N, inputs)
+        Each point's weight for each input. Each row sums to 1.
+    names : tuple
+        The inputs, in the order of those columns.
+    weighting : str
+        "fidelity", "eigenscore" or "equal".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.consensus({"wide": X[:, :2], "narrow": X[:, 2:]}, original=X)
+    >>> found.names, found.weights.mean(axis=0).round(2)
+    (('wide', 'narrow'), array([1., 0.]))
+    """
 
     weights: Array
-    names: tuple[Any, ...]
+    names: tuple[Hashable, ...]
     weighting: str
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample, with its coordinates and a `weight_<name>` for each input.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> found = dx.consensus({"wide": X[:, :2], "narrow": X[:, 2:]}, weights="equal")
+        >>> found.to_frame().columns.tolist()
+        ['dim1', 'dim2', 'weight_wide', 'weight_narrow']
+        """
         weights = to_host(self.weights).T
         columns = {f"weight_{name}": x for name, x in zip(self.names, weights, strict=True)}
         return super().to_frame().assign(**columns)
@@ -55,23 +97,59 @@ class Consensus(Embedding):
 
 @on_input_device
 def consensus(
-    embeddings: Mapping[Any, Any],
+    embeddings: Mapping[Name, ArrayLike],
     *,
-    original: Any = None,
+    original: ArrayLike | None = None,
     n_components: int = 2,
     weights: str | None = None,
-    method: Any = "refine",
+    method: Method = "refine",
     metric: MetricLike = "euclidean",
     p: float = 2.0,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
-    **params: Any,
+    **params: object,
 ) -> Consensus:
     """Blend the embeddings' distances with a weight for each point, and embed the blend.
 
-    `weights` is "fidelity", the default with an `original` (under `metric`); "eigenscore", the
-    default without; or "equal". `method` is "refine", which moves the points of the weightiest
-    input, or anything that `embed` takes with precomputed distances; `params` and `rng` go to it.
+    Parameters
+    ----------
+    embeddings : mapping of names to array-like of shape (N, components)
+        Coordinates of the same samples. Data frames are matched by index.
+    original : array-like of shape (N, features), optional
+        The data, or its distances with metric="precomputed", to judge the embeddings by.
+    n_components : int, default 2
+        Dimensions of the embedding.
+    weights : {"fidelity", "eigenscore", "equal"}, optional
+        Favour the embeddings that keep a point's neighbours (the default with `original`), those
+        that agree with the others (the default without), or none.
+    method : str, callable or estimator, default "refine"
+        "refine" moves the points of the weightiest input. Otherwise, anything that `embed` runs on
+        precomputed distances.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    rng : int or numpy.random.Generator, optional
+        Seeds the method.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+    **params : object
+        Passed to the method; "refine" takes none.
+
+    Returns
+    -------
+    Consensus
+        The coordinates and the weights.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.consensus({"wide": X[:, :2], "narrow": X[:, 2:]}, original=X)
+    >>> found.weighting, found.embedding.shape
+    ('fidelity', (100, 2))
     """
     called, execution = named_embeddings(embeddings), as_execution(execution)
     weights = ("eigenscore" if original is None else "fidelity") if weights is None else weights

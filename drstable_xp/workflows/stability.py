@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.spaces.metrics import PORTABLE, Metric
@@ -28,26 +29,67 @@ from drstable_xp.workflows.covariates import residuals
 
 @on_input_device
 def stability(
-    X: Any,
-    method: Any = "pca",
+    X: ArrayLike,
+    method: Method = "pca",
     *,
     n_components: int | None = None,
     n_subsets: int = 10,
     size: float = 0.8,
-    threshold: Any = 0.9,
+    threshold: float | Sequence[float] | np.ndarray = 0.9,
     procrustes: bool = False,
-    covariates: Any = None,
-    k: Any = None,
+    covariates: ArrayLike | None = None,
+    k: int | Iterable[int] | None = None,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
-    **params: Any,
+    **params: object,
 ) -> Stability:
-    """Embed `n_subsets` random subsets, each the share `size` of the rows, and compare them.
+    """Embed random subsets of the rows, and find which components come back.
 
-    `method`, `n_components` and `params` are those of `embed`. `covariates` are regressed out of
-    X first. Each subset is also scored as by `evaluate` with `k` and `sample`; `k` is 1% to 5% of
-    its rows by default. A subset that fails is named in a warning, and the others are used.
+    A subset whose embedding fails is named in a warning, and the others are used.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its distances if the method is given metric="precomputed".
+    method : str, callable or estimator, default "pca"
+        As for `embed`.
+    n_components : int, optional
+        As for `embed`.
+    n_subsets : int, default 10
+        How many subsets to embed, at least 2.
+    size : float, default 0.8
+        The share of the rows in each.
+    threshold : float or sequence of float, default 0.9
+        The absolute Spearman correlation that a pair of subsets must exceed.
+    procrustes : bool, default False
+        First rotate the later of two subsets onto the earlier, for methods whose axes mean nothing.
+    covariates : array-like of N rows, optional
+        Regressed out of X first, with an intercept. Text and categories become indicators.
+    k : int or sequence of int, optional
+        The sizes at which each subset is scored; by default 1% to 5% of its rows.
+    sample : int, optional
+        Score each subset from this many random rows.
+    rng : int or numpy.random.Generator, optional
+        Draws the subsets, and seeds the method.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+    **params : object
+        Passed to the method.
+
+    Returns
+    -------
+    Stability
+        Each component's stability, and each subset's embedding and scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.stability(X, "pca", n_components=3, rng=0)
+    >>> found.n_stable
+    3
     """
     embedder, threshold = resolve(method), as_thresholds(threshold)
     n_subsets, execution = inputs.whole_number(n_subsets, "n_subsets", 2), as_execution(execution)

@@ -41,7 +41,7 @@ def is_ours(kind):
 
 
 def shape(value):
-    """What a caller can do with a value. Its class has no public name, so none is kept."""
+    """What a caller can do with a value. Its class had no public name in 0.1.0."""
     if value is None:  # a later version may fill it
         return {}
     if inspect.ismethod(value):
@@ -64,13 +64,18 @@ def shape(value):
     return found
 
 
+def offered(value):
+    """Callers catch errors and receive results; they construct neither."""
+    if inspect.isclass(value) and (issubclass(value, Exception) or hasattr(value, "to_frame")):
+        return {"bases": bases(value)}
+    return signature(value) if callable(value) else {}
+
+
 def observe_names():
     found = {}
     for module in (importlib.import_module(f"drstable_xp{name}") for name in MODULES):
         members = {name: getattr(module, name) for name in module.__all__}
-        found[module.__name__] = {
-            n: signature(x) if callable(x) else {} for n, x in members.items()
-        }
+        found[module.__name__] = {name: offered(x) for name, x in members.items()}
     return found
 
 

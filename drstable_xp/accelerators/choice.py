@@ -13,7 +13,7 @@ from drstable_xp.backend import Place, gpu_problem, require
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.metrics import EUCLIDEAN, PORTABLE
+from drstable_xp.spaces.metrics import PORTABLE
 
 # The float32 rounding bound neglects second-order terms, which is safe up to this width.
 WIDEST = 2**14
@@ -64,7 +64,7 @@ class Accelerator:
             return f"it needs {self.library} input, not {space.place}"
         if task is Task.MEASURE or not _has_product(space):
             known = ", ".join(self.measures)
-            return None if self.can_measure(space) else f"it needs dense features under {known}"
+            return None if self.can_measure(space) else f"it needs features under {known}"
         if task not in self.searches:
             return "it has no twin for whole rankings"
         return None if self.can_search(space, task) else f"it takes at most {WIDEST} dense features"
@@ -89,7 +89,7 @@ ACCELERATORS = {
         lambda place: place.is_numpy,
         _numba_problem,
         searches=(Task.SEARCH, Task.ORDER),
-        measures=EUCLIDEAN,
+        measures=sorted(PORTABLE - {"precomputed"}),
         worth_loading=4e7,
         worth_using=2e5,
     ),

@@ -11,14 +11,16 @@ from typing import ClassVar
 
 from drstable_xp.backend import Array
 from drstable_xp.search.counting import RankCounter
+from drstable_xp.search.exact import search_exactly
 from drstable_xp.search.filters import Filter, ProductFilter, make_filter
+from drstable_xp.search.host_filters import host_filter
 from drstable_xp.search.nearest import Nearest
 from drstable_xp.search.ordering import along_rows, rank_order
 from drstable_xp.search.schedule import Schedule
-from drstable_xp.search.sparse_filter import SparseFilter
+from drstable_xp.search.sparse_filter import sparse_filter
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.sparse import SparseFeatures
+from drstable_xp.spaces.sparse import stored_size
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,11 @@ class Searcher:
         self, space: Space, resident: bool, columns: int, schedule: Schedule | None = None
     ) -> None:
         self.schedule = schedule or Schedule.plain(space.place, space.n)
-        if isinstance(space, SparseFeatures) and space.is_euclidean:
-            self.filter: Filter = SparseFilter(space, resident)
+        if isinstance(space, Features) and space.is_sparse:
+            self.filter = sparse_filter(space, resident)
         else:
-            self.filter = make_filter(
-                space, self.schedule if resident and not space.is_sparse else None
+            self.filter = host_filter(space) or make_filter(
+                space, self.schedule if resident else None
             )
         self.columns, self.filter.room = columns, columns * space.row_size
 
@@ -77,7 +79,7 @@ class Searcher:
     def resident_bytes(space: Space) -> int:
         """The size of the prepared copy that makes the search fastest."""
         if space.is_sparse:
-            return 16 * space.data.nnz + 16 * space.n
+            return 32 * space.data.nnz + 96 * space.n
         euclidean = isinstance(space, Features) and space.is_euclidean
         return ProductFilter.resident_bytes(space) if euclidean else 0
 
@@ -85,17 +87,21 @@ class Searcher:
     def cost(space: Space, listed: int) -> Cost:
         """`listed` is the number of neighbours and targets of each row."""
         entries, widest = (2**27, 2**17) if space.place.is_gpu else (2**20, 2**14)
-        widest = max(widest // max(1, space.row_size // 512), 4 * listed)
-        if space.is_sparse and not isinstance(space, SparseFeatures):  # tiles are made dense
-            widest = min(widest, max(8 * space.place.chunk // space.width, 32))
+        size = stored_size(space.data) if space.is_sparse else space.row_size
+        widest = max(widest // max(1, size // 512), 4 * listed)
         columns = -(-space.n // -(-space.n // widest))  # equal tiles
         if not (isinstance(space, Features) and space.is_euclidean):
-            entries //= 1 + space.width // 50  # direct distances are slow, and Ctrl-C waits
-        per_point = 32 * (space.row_size + 2)
-        return Cost(200, 160 * listed + per_point, per_point, max(entries // columns, 8), columns)
+            entries //= 1 + size // 200  # direct distances are slow, and Ctrl-C waits
+        per_point = 32 * (size + 2)
+        per_row = 160 * listed + per_point + 64 * (space.row_size - size)  # if rows are made dense
+        return Cost(200, per_row, per_point, max(entries // columns, 8), columns)
 
     def search(self, rows: Array, k: int = 0, targets: Array | None = None) -> Found:
         """For each of `rows`: its k nearest, and the ranks of its `targets`, all other samples."""
+        if type(self.filter) is Filter and self.filter.place.is_numpy:
+            return Found(
+                *search_exactly(self.filter, self.schedule, self.columns, rows, k, targets)
+            )
         query = self.filter.query(rows)
         nearest = Nearest(self.filter, query, k)
         counter = None

@@ -91,7 +91,7 @@ def all_distances(space: Space, count: int, first: int) -> Array:
     """Reported distances from the first `count` samples to those from `first` on."""
     place = space.place
     result = place.full((count, space.n - first), 0.0)
-    width = min(space.n - first, max(place.chunk // space.width, 256))
+    width = min(space.n - first, max(place.chunk // space.row_size, 256))
     for rows in spans(count, place.chunk // width):
         for columns in spans(space.n, width, first):
             tile = space.tile(place.arange(rows.start, rows.stop), columns)

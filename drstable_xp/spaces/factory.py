@@ -51,7 +51,9 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
                 )
             )
         return SciPyFeatures(data, metric)
-    stays_sparse = is_sparse(data) and metric.name in ("euclidean", "sqeuclidean", "cosine")
+    stays_sparse = (
+        is_sparse(data) and metric.name != "correlation"
+    )  # whose centring fills the zeros
     kind = SparseFeatures if stays_sparse else Features
     if metric.name in ANGULAR:
         return kind(data, metric, units=row_units(data, metric, name))

@@ -30,7 +30,7 @@ class Features(Space):
 
     @property
     def ruled_metric(self) -> Metric | None:
-        return None if self.is_sparse and self.is_euclidean else self.metric
+        return self.metric
 
     def with_ruler(self, ruler: Ruler) -> Features:
         return replace(self, ruler=ruler)
@@ -57,7 +57,13 @@ class Features(Space):
         return list(spans(self.n, self.place.chunk // self.width))
 
     def tile(self, rows: Array, columns: slice | Array) -> Array:
-        return (self.ruler or self.metric).between(self.points(rows), self.points(columns))
+        ruler, points = self.ruler or self.metric, self.points(rows)
+        if not self.is_sparse:
+            return ruler.between(points, self.points(columns))
+        others, height = self.ids(columns), rows.shape[0]  # made dense a few at a time
+        parts = spans(others.shape[0], max(height, 4 * height * others.shape[0] // self.width, 8))
+        tiles = [ruler.between(points, self.points(others[part])) for part in parts]
+        return self.place.xp.concat(tiles, axis=1)
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         place = self.place

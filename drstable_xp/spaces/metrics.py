@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from functools import partial
+from typing import Protocol, TypeAlias
 
-from drstable_xp.backend import Array, Place, namespace, ordered_sum, spans, sqrt, transposed
+from drstable_xp.backend import Array, is_sparse, namespace, sqrt
 from drstable_xp.errors import Message, Phrase
+from drstable_xp.spaces.dense_tiles import dense_totals
+from drstable_xp.spaces.sparse_tiles import Walk
+from drstable_xp.spaces.terms import Fold, Term, ratio
 
 MetricLike: TypeAlias = str | Callable[[Array, Array], float]
 
@@ -69,90 +72,35 @@ class Metric:
         return cls(special.get(float(p), name), float(p))
 
     def between(self, a: Array, b: Array) -> Array:
-        """Reference distances from every row of a to every row of b."""
-        place = Place.of(a)
-        left, right = transposed(a)[:, :, None], transposed(b)[:, None, :]
-        # Taking the terms of several features at once leaves little more than a sum for each.
-        at_once = max(2**16 // max(a.shape[0] * b.shape[0], 1), 4 if place.is_gpu else 1)
-        groups = list(spans(a.shape[1], at_once))
-
-        def fold(term: Term, largest: bool) -> Array:
-            combine, total = place.xp.maximum if largest else operator.iadd, None
-            for group in groups:
-                terms = term(left[group, ...], right[group, ...])
-                for column in range(terms.shape[0]):
-                    part = terms[column, ...]
-                    total = part if total is None else combine(total, part)
-            return total
-
-        return self._distance(fold, place.xp, a.shape[1])
+        """Reference distances from every row of a to every row of b. SciPy's CSR will do too."""
+        fold = Walk.of(a, b).totals if is_sparse(a) else partial(dense_totals, a, b)
+        return self.formula(fold, a.shape[1])
 
     def paired(self, a: Array, b: Array) -> Array:
         """Reference distances from each row of a to the same row of b."""
-        xp = namespace(a)
+        return self.formula(lambda term: term.along_rows(a, b), a.shape[1])
 
-        def fold(term: Term, largest: bool) -> Array:
-            return xp.max(term(a, b), axis=1) if largest else ordered_sum(term(a, b))
-
-        return self._distance(fold, xp, a.shape[1])
-
-    def _distance(self, fold: Callable[[Term, bool], Array], xp: Any, width: int) -> Array:
-        """The formulas. Cosine and correlation are Euclidean on rows already made unit."""
-
-        def total(term: Term) -> Array:
-            return fold(term, False)
-
-        def count(test: Term) -> Array:
-            return total(lambda a, b: xp.astype(test(a, b), xp.float64))
-
-        def ratio(top: Array, bottom: Array) -> Array:
-            return top / xp.where(bottom == 0, 1.0, bottom)
-
-        def gap(a: Array, b: Array) -> Array:
-            return xp.abs(a - b)
-
+    def formula(self, fold: Fold, width: int) -> Array:
+        """Distances from terms' totals. Cosine and correlation are Euclidean on unit rows."""
         match self.name:
             case "sqeuclidean":
-                return total(_squared_gap)
+                return fold(Term("square"))
             case "manhattan":
-                return total(gap)
+                return fold(Term("gap"))
             case "chebyshev":
-                return fold(gap, True)
+                return fold(Term("largest"))
             case "minkowski":  # the root is taken only for display: backends round it apart
-                return total(lambda a, b: _power(gap(a, b), self.p, xp))
+                return fold(Term("power", self.p))
             case "canberra":
-                return total(lambda a, b: ratio(gap(a, b), xp.abs(a) + xp.abs(b)))
+                return fold(Term("share"))
             case "braycurtis":
-                top, bottom = total(gap), total(lambda a, b: xp.abs(a + b))
-                return xp.where((bottom == 0) & (top > 0), 1e300, ratio(top, bottom))  # a = −b
+                top, bottom = fold(Term("gap")), fold(Term("sum"))
+                opposite = (bottom == 0) & (top > 0)
+                return namespace(top).where(opposite, 1e300, ratio(top, bottom))
             case "hamming":
-                unequal = count(operator.ne)
-                return unequal / xp.full_like(unequal, width)
+                unequal = fold(Term("unequal"))
+                return unequal / namespace(unequal).full_like(unequal, width)
             case "jaccard":
-                unequal = count(lambda a, b: (a != 0) != (b != 0))
-                return ratio(unequal, count(lambda a, b: (a != 0) | (b != 0)))
+                return ratio(fold(Term("one")), fold(Term("either")))
             case _:
-                return sqrt(total(_squared_gap))
-
-
-Term: TypeAlias = Callable[[Array, Array], Array]
-
-
-def _squared_gap(a: Array, b: Array) -> Array:
-    gap = a - b
-    gap *= gap
-    return gap
-
-
-def _power(x: Array, p: float, xp: Any) -> Array:
-    """x**p from the binary digits of p, by products and square roots; `pow` is not portable."""
-    fraction, whole = math.modf(p)
-    result = xp.ones_like(x)
-    for digit in f"{int(whole):b}":
-        result = result * result * x if digit == "1" else result * result
-    factor = x
-    while fraction:
-        fraction, digit_set = math.modf(2 * fraction)
-        factor = sqrt(factor)
-        result = result * factor if digit_set else result
-    return result
+                return sqrt(fold(Term("square")))

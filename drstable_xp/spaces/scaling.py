@@ -17,6 +17,7 @@ from drstable_xp.backend import (
 )
 from drstable_xp.errors import Argument, Message
 from drstable_xp.spaces.metrics import RESCALED, Metric
+from drstable_xp.spaces.sparse_tiles import centred_squares
 
 
 def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
@@ -62,8 +63,14 @@ def _usual_gap(data: Array) -> float:
     place, (n, width) = Place.of(data), data.shape
     xp = place.xp
     count = max(2, min(64, place.chunk // width))
-    halves = dense_rows(data, place.arange(0, n, math.ceil(n / count))) / 2
-    gaps = xp.max(xp.abs(halves[1:, :] - halves[:-1, :]), axis=1)
+    rows = place.arange(0, n, math.ceil(n / count))
+    if is_sparse(data) and rows.shape[0] > 1:
+        halves = data[rows].astype(xp.float64) * 0.5
+        steps = packed_rows(halves[1:] - halves[:-1])
+    else:
+        halves = dense_rows(data, rows) / 2
+        steps = halves[1:, :] - halves[:-1, :]
+    gaps = xp.max(xp.abs(steps), axis=1)
     gaps = xp.sort(gaps[gaps > 0], stable=False)
     return math.frexp(float(gaps[(gaps.shape[0] - 1) // 2]))[1] + 1 if gaps.shape[0] else math.inf
 
@@ -73,7 +80,7 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
     place = Place.of(data)
     xp = place.xp
     parts = []
-    packed = is_sparse(data) and metric.name == "cosine"
+    packed = is_sparse(data) and (metric.name == "cosine" or place.is_numpy)
     width = int(xp.max(xp.diff(data.indptr))) + 1 if packed else data.shape[1]
     for rows in spans(data.shape[0], place.chunk // width):
         block = packed_rows(data[rows]) if packed else dense_rows(data, rows)
@@ -83,7 +90,8 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
         empty, kind = ~xp.any(block != 0, axis=1), "all zero"
         if metric.name == "correlation":
             mean = ordered_sum(block) / xp.full_like(power, data.shape[1])
-            empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
+            first = block[:, 0:1] if block.shape[1] == data.shape[1] else 0.0
+            empty, kind = xp.all(block == first, axis=1), "constant"
         if xp.any(empty):
             raise ValueError(
                 Message(
@@ -93,8 +101,12 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
                     "drop such rows or use another metric",
                 )
             )
-        block = block - mean[:, None]
-        parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))
+        if packed and metric.name == "correlation":
+            squares = centred_squares(data[rows], power, mean)
+        else:
+            block = block - mean[:, None]
+            squares = ordered_sum(block * block)
+        parts.append(xp.stack([power, mean, sqrt(squares)], axis=1))
     return xp.concat(parts)
 
 

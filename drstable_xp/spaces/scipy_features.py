@@ -14,7 +14,9 @@ from drstable_xp.backend import (
     dense_rows,
 )
 from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.dense_tiles import presence_counts
 from drstable_xp.spaces.metrics import BOOLEAN
+from drstable_xp.spaces.terms import ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class SciPyFeatures(Space):
     needs_host = True
 
     @cached_property
-    def _parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, Any]:
         """Taken from all the rows: SciPy would estimate them anew from each block."""
         if self.metric.name == "seuclidean":
             return {"V": np.var(self.data, axis=0, ddof=1, dtype=np.float64)}
@@ -41,15 +43,18 @@ class SciPyFeatures(Space):
         from scipy.spatial.distance import cdist
 
         if self.metric.name in BOOLEAN:
-            a, b = a != 0, b != 0
-        return cdist(a, b, self.metric.function or self.metric.name, **self._parameters)
+            return _from_counts(self.metric.name, a.shape[1], *presence_counts(a, b))
+        return cdist(a, b, self.metric.function or self.metric.name, **self.parameters)
 
     def from_new(self, new: Array) -> Array:
         return self._cdist(new, dense_rows(self.data, slice(0, self.n)))
 
     def _between(self, rows: Array, columns: Array) -> Array:
         distances = self._cdist(dense_rows(self.data, rows), dense_rows(self.data, columns))
-        distances[(rows[:, None] == columns) | ((distances < 0) & (distances > -1e-12))] = 0
+        distances[rows[:, None] == columns] = 0
+        if distances.size and distances.min() >= 0 and distances.max() < np.inf:
+            return distances
+        distances[(distances < 0) & (distances > -1e-12)] = 0
         valid = np.isfinite(distances) & (distances >= 0)
         if not valid.all():
             i, j = inputs.first_true(~valid)
@@ -66,3 +71,17 @@ class SciPyFeatures(Space):
         runs = np.flatnonzero(np.diff(i)) + 1
         groups = zip(np.split(i, runs), np.split(j, runs), strict=True)
         return np.concatenate([self._between(own[:1], others).ravel() for own, others in groups])
+
+
+@np.errstate(invalid="ignore")
+def _from_counts(name: str, width: int, left: Array, right: Array, both: Array) -> Array:
+    """SciPy's boolean metrics. Each is one division of whole numbers, so it has SciPy's bits."""
+    if name == "russellrao":
+        return (width - both) / width
+    if name == "yule":
+        crossed = (left - both) * (right - both)
+        return ratio(2 * crossed, both * (width - left - right + both) + crossed)
+    unequal = left + right - 2 * both
+    if name == "dice":
+        return unequal / (left + right)
+    return 2 * unequal / (width + unequal if name == "rogerstanimoto" else 2 * unequal + both)

@@ -1,34 +1,28 @@
-"""CSR features and their product filter, which stay sparse throughout."""
+"""CSR features, which stay sparse throughout."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from drstable_xp.backend import (
-    Array,
-    namespace,
-    ordered_sum,
-    packed_rows,
-    sqrt,
-)
+from drstable_xp.backend import Array, namespace, packed_rows
 from drstable_xp.spaces.features import Features
+from drstable_xp.spaces.sparse_tiles import aligned, paired_totals
 
 
 @dataclass(frozen=True, eq=False)
 class SparseFeatures(Features):
-    """CSR rows under a Euclidean metric that needs no centring.
+    """CSR rows under any portable metric that needs no centring.
 
     Columns that are zero in both rows add nothing, so the distances have the dense form's bits.
     """
 
     @cached_property
     def row_size(self) -> int:
-        xp = self.place.xp
-        return min(2 * int(xp.max(xp.diff(self.data.indptr))) + 1, self.width)
+        return stored_size(self.data)
 
     def sparse_points(self, rows: slice | Array) -> Any:
         """What `points` gives, as a CSR matrix."""
@@ -60,24 +54,40 @@ class SparseFeatures(Features):
         return np.concatenate([self._paired(*part) for part in parts])
 
     def _paired(self, i: Array, j: Array) -> Array:
-        gaps = self.sparse_points(i) - self.sparse_points(j)
-        if self.place.is_numpy:  # SciPy's product adds along each row in order
-            gaps.sort_indices()
-            squares = (gaps.data * gaps.data, np.zeros_like(gaps.indices), gaps.indptr)
-            total = type(gaps)(squares, shape=(i.shape[0], 1)) @ np.ones(1)
-        else:
-            packed = packed_rows(gaps)
-            total = ordered_sum(packed * packed)
-        return sqrt(total) if self.rooted else total
+        a, b = aligned(self.sparse_points(i), self.sparse_points(j))
+        if self.ruler is None or self.place.is_numpy:
+            return self.metric.formula(partial(paired_totals, a, b), self.width)
+        xp, a, b = self.place.xp, packed_rows(a), packed_rows(b)
+        distances = self.ruler.paired(a, b)
+        if self.metric.name == "hamming":  # a share of all the features, not of the packed ones
+            return xp.round(distances * a.shape[1]) / xp.full_like(distances, self.width)
+        return distances
 
     def tile(self, rows: Array, columns: slice | Array) -> Array:
-        """Each row is scaled once, in a space of only these samples."""
+        if self.place.is_numpy:
+            ruler = self.ruler or self.metric
+            return ruler.between(self.sparse_points(rows), self.sparse_points(columns))
+        # Each row is scaled once, in a space of only these samples.
         place, height = self.place, rows.shape[0]
         used = place.xp.concat([rows, self.ids(columns)])
-        scaled = SparseFeatures(self.sparse_points(used), self.metric)
+        scaled = SparseFeatures(self.sparse_points(used), self.metric, ruler=self.ruler)
         others = place.arange(height, used.shape[0])
         samples = place.xp.broadcast_to(others, (height, others.shape[0]))
         return scaled.listed(place.arange(0, height), samples, place.chunk)
+
+
+def stored_size(matrix: Any) -> int:
+    """A bound on the features in which either of two rows of a CSR matrix stores a value."""
+    xp = namespace(matrix)
+    return min(2 * int(xp.max(xp.diff(matrix.indptr))) + 1, matrix.shape[1])
+
+
+def renumbered(matrix: Any, features: Array) -> Any:
+    """A CSR matrix with a column for each of the rising `features`. The last takes all others."""
+    xp, last = namespace(matrix), features.shape[0] - 1
+    at = xp.searchsorted(features[:last], matrix.indices)
+    at = xp.astype(xp.where(features[at] == matrix.indices, at, last), matrix.indices.dtype)
+    return type(matrix)((matrix.data, at, matrix.indptr), shape=(matrix.shape[0], last + 1))
 
 
 def row_of_each_value(matrix: Any) -> Array:

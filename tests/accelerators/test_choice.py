@@ -36,7 +36,7 @@ def test_a_named_twin_runs_and_changes_nothing(xp, metric):
     ("options", "message"),
     [
         ({"accelerator": "cuda"}, "needs CuPy input"),
-        ({"metric": "l1", "embedding_metric": "l1"}, "needs dense features under euclidean"),
+        ({"metric": "seuclidean", "embedding_metric": "seuclidean"}, "needs features under bray"),
         ({"memory_limit": 100_000}, r"needs \d+ bytes"),
     ],
 )

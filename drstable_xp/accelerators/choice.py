@@ -14,7 +14,7 @@ from drstable_xp.search.filters import WIDEST_FOR_FLOAT32
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.metrics import EUCLIDEAN, PORTABLE
+from drstable_xp.spaces.metrics import PORTABLE
 
 
 class Task(Enum):
@@ -28,7 +28,7 @@ class Accelerator:
     """A package beside this file, with `ruler(metric, place)`, `searcher(place)` and perhaps
     `orderer(place)`.
 
-    searches: the tasks that its searcher and orderer do, on dense features that a product can filter.
+    searches: the tasks that those do, on dense features that a product can filter.
     measures: the metrics that its ruler has.
     worth_loading, worth_using: the least work, in pairs of narrow rows, for which "auto" takes
         it. The first pays for importing it, the second only for preparing the data.
@@ -63,7 +63,7 @@ class Accelerator:
             return f"it needs {self.library} input, not {space.place}"
         if task is Task.MEASURE or not _has_product(space):
             known = ", ".join(self.measures)
-            return None if self.can_measure(space) else f"it needs dense features under {known}"
+            return None if self.can_measure(space) else f"it needs features under {known}"
         if task not in self.searches:
             return "it has no twin for whole rankings"
         return (
@@ -92,7 +92,7 @@ ACCELERATORS = {
         lambda place: place.is_numpy,
         _numba_problem,
         searches=(Task.SEARCH, Task.ORDER),
-        measures=EUCLIDEAN,
+        measures=sorted(PORTABLE - {"precomputed"}),
         worth_loading=4e7,
         worth_using=2e5,
     ),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, namespace
+from drstable_xp.errors import Argument, Message
 from drstable_xp.results import Result, frame
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
@@ -18,9 +19,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Embedding(Result):
-    """Coordinates of shape (samples, components), on the input's device.
+    """Coordinates from an embedding method. It can be passed wherever its `embedding` can.
 
-    A method that solves an eigenproblem gives each component's eigenvalue and residual.
+    Each column's entry of largest magnitude is positive.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        The name of the method.
+    eigenvalues, residuals : array of shape (components,) or None
+        Each component's eigenvalue and residual, if the method solves an eigenproblem.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.embed(X, "pca")
+    >>> found.method, found.embedding.shape
+    ('pca', (100, 2))
     """
 
     embedding: Array
@@ -29,6 +48,21 @@ class Embedding(Result):
     residuals: Array = None
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample, and the columns `dim1`, `dim2` and so on.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import drstable_xp as dx
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+        >>> dx.embed(X, "pca").to_frame().columns.tolist()
+        ['dim1', 'dim2']
+        """
         width = self.embedding.shape[1]
         return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)})
 
@@ -45,7 +79,9 @@ def checked(X: Any, metric: Metric, n_components: Any, spare: int = 0) -> tuple[
 
 def component_count(n_components: Any, n: int, spare: int = 0) -> int:
     if n < 2:
-        raise ValueError("at least 2 samples are needed, and X has 1 sample")
+        raise ValueError(
+            Message("at least 2 samples are needed, and ", Argument("X"), " has 1 sample")
+        )
     return inputs.whole_number(n_components, "n_components", 1, n - spare, f" for {n} samples")
 
 

@@ -25,10 +25,13 @@ from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
 from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.refusals import called, mark_sizes
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
+from drstable_xp.errors import Argument, Message, Phrase, Setting
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric
 
@@ -52,26 +55,53 @@ FEATURES_ONLY = ("ica", "kernel_pca", "lle", "pca")
 
 
 def embed(
-    X: Any,
-    method: Any = None,
+    X: ArrayLike,
+    method: Method | None = None,
     /,
     *,
     n_components: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
-    **params: Any,
+    **params: object,
 ) -> Embedding:
-    """Embed X by a method's name, a callable, or a copy of an estimator with `fit_transform`.
+    """Embed X by any method: ours, another package's, or your own.
 
-    `n_components` is 2 unless the method carries its own setting. `params` go to the method.
-    `rng` seeds the random methods, and None is seed 0. ica, lle, nmds, tsne and umap run on a
-    host copy of X, as does an estimator that refuses a GPU array; every result is on X's device.
+    ica, lle, nmds, tsne and umap run on a host copy of X, as does an estimator that refuses a GPU
+    array.
 
-    `method` may be a keyword. Given by position, it leaves the keyword to the method itself,
-    as in embed(X, "lle", method="modified").
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or whatever else the method takes.
+    method : str, callable or estimator
+        Required. The name of an embedding function here, or "ica", "lle", "nmds", "tsne" or "umap";
+        a function of X; or an estimator with `fit_transform`, of which a copy is fitted. It may be
+        a keyword. Given by position, it leaves the keyword to the method itself, as in embed(X,
+        "lle", method="modified").
+    n_components : int, optional
+        Dimensions of the embedding: 2 unless the method carries its own setting.
+    rng : int or numpy.random.Generator, optional
+        Seeds the random methods. None is seed 0, or an estimator's own seed.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+    **params : object
+        Passed to the method.
+
+    Returns
+    -------
+    Embedding
+        The method's own result if it has one, on the device of X.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> dx.embed(X, "isomap", n_components=3, n_neighbors=10).embedding.shape
+    (100, 3)
     """
-    method = params.pop("method", None) if method is None else method
-    return resolve(method)(X, n_components=n_components, rng=rng, execution=execution, **params)
+    chosen = params.pop("method", None) if method is None else method
+    return resolve(chosen)(X, n_components=n_components, rng=rng, execution=execution, **params)
 
 
 @dataclass(frozen=True)
@@ -134,8 +164,11 @@ def resolve(method: Any) -> Embedder:
         name = getattr(named, "__name__", type(named).__name__)
         return Embedder(name, partial(_by_callable, method))
     raise TypeError(
-        "method must be a name, a callable or an estimator with fit_transform, "
-        f"not {type(method).__name__}"
+        Message(
+            Argument("method"),
+            " must be a name, a callable or an estimator with fit_transform, "
+            f"not {type(method).__name__}",
+        )
     )
 
 
@@ -145,8 +178,11 @@ def _named(given: str) -> Embedder:
         return Embedder(name, _by_ours)
     if name not in THIRD_PARTY:
         raise ValueError(
-            f"unknown method {given!r}; give a callable, an estimator, or one of "
-            f"{', '.join([*sorted([*OURS, *THIRD_PARTY]), *SPELLINGS])}"
+            Message(
+                f"unknown method {given!r}; ",
+                Phrase("give a callable, an estimator, or one of", "choose from"),
+                f" {', '.join([*sorted([*OURS, *THIRD_PARTY]), *SPELLINGS])}",
+            )
         )
     package = THIRD_PARTY[name][1]
     require(package, extra=package)
@@ -157,15 +193,18 @@ def _without_metric(name: str, params: Params) -> Params:
     params = dict(params)
     if Metric.parse(metric := params.pop("metric", "euclidean")).name != "euclidean":
         raise ValueError(
-            f"{name} works on Euclidean features and cannot take metric={metric!r}; "
-            "try classical_mds, isomap or laplacian_eigenmaps"
+            Message(
+                f"{name} works on Euclidean features and cannot take ",
+                Phrase(f"metric={metric!r}", Setting("metric", str(metric))),
+                "; try classical_mds, isomap or laplacian_eigenmaps",
+            )
         )
     return params
 
 
 def _by_ours(name: str, X: Any, request: _Request) -> Embedding:
     params = _without_metric(name, request.params) if name in FEATURES_ONLY else request.params
-    return OURS[name](X, n_components=request.count, execution=request.execution, **params)
+    return called(OURS[name], X, n_components=request.count, execution=request.execution, **params)
 
 
 def _by_callable(function: Callable[..., Any], name: str, X: Any, request: _Request) -> Embedding:
@@ -246,9 +285,17 @@ def _adopted(result: Any, name: str, X: Any, count: int | None) -> Embedding:
     n, (rows, width) = shape[0], points.shape
     is_condensed = len(shape) == 1 and rows * (rows - 1) // 2 == n
     if rows != n and not is_condensed:
-        raise ValueError(f"{what} has {rows} rows, but X has {n}; it needs one for each sample")
+        raise ValueError(
+            Message(
+                f"{what} has {rows} rows, but ",
+                Argument("X"),
+                f" has {n}; it needs one for each sample",
+            )
+        )
     if count not in (None, width):
-        raise ValueError(f"{what} has {width} columns, but n_components is {count}")
+        raise ValueError(
+            Message(f"{what} has {width} columns, but ", Argument("n_components"), f" is {count}")
+        )
     place = place_of(X)
 
     def moved(x: Array) -> Array:
@@ -273,6 +320,10 @@ def _on_host(name: str, X: Any, request: _Request) -> Embedding:
     space, count = checked(X, metric, request.count)
     execution = as_execution(request.execution)
     params = {"n_components": count, "random_state": request.seed()} | params
-    with threadpool_limits(execution.threads):
-        points = THIRD_PARTY[name][0](space, execution, params)
+    try:
+        with threadpool_limits(execution.threads):
+            points = THIRD_PARTY[name][0](space, execution, params)
+    except ValueError as error:
+        mark_sizes(error)
+        raise
     return _adopted(points, name, space.data, count)

@@ -89,9 +89,10 @@ def plan_search(
     is_pruned = any(schedule.cell for schedule in orders)
     held, picks = reserved, []
     for route, schedule in zip(routes, orders, strict=True):
-        kinds = [route.searcher] * (route.searcher is not Searcher)
+        kinds: list[type[Searcher]] = [route.searcher] * (route.searcher is not Searcher)
         kinds += [PrunedSearcher] * (is_pruned and PrunedSearcher.applies(route.space))
-        for kind in [*kinds, Searcher]:
+        kinds.append(Searcher)
+        for kind in kinds:
             size = kind.resident_bytes(route.space, schedule)
             if fits := held + size <= memory // 2 or (named and kind.must_be_resident):
                 break

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drstable_xp.backend import Array, Place
-from drstable_xp.errors import ConvergenceError
+from drstable_xp.errors import (
+    Advice,
+    ConvergenceError,
+    Message,
+)
 from drstable_xp.linalg.davidson import Operator, Shortcut, basis_size, block_size, davidson
 from drstable_xp.results import Result, frame
 
@@ -20,13 +24,44 @@ LARGEST_DENSE = 400
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Eigenpairs(Result):
-    """Falling `eigenvalues`, unit `eigenvectors` in columns, and `residuals` |Av − λv|."""
+    """Eigenvalues λ and eigenvectors v, from `kernels.top_eigenpairs`.
+
+    Attributes
+    ----------
+    eigenvalues : array of shape (k,)
+        Largest first.
+    eigenvectors : array of shape (N, k)
+        Unit columns, each with its entry of largest magnitude positive.
+    residuals : array of shape (k,)
+        The length of each Av − λv.
+
+    Examples
+    --------
+    >>> import drstable_xp as dx
+    >>> pairs = dx.kernels.top_eigenpairs([[2.0, 1.0], [1.0, 2.0]], k=1)
+    >>> pairs.eigenvectors[:, 0].round(3)
+    array([0.707, 0.707])
+    """
 
     eigenvalues: Array
     eigenvectors: Array
     residuals: Array
 
     def to_frame(self) -> pd.DataFrame:
+        """The result as a table on the host.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each pair, and the columns `eigenvalue` and `residual`.
+
+        Examples
+        --------
+        >>> import drstable_xp as dx
+        >>> pairs = dx.kernels.top_eigenpairs([[2.0, 1.0], [1.0, 2.0]], k=2)
+        >>> pairs.to_frame()["eigenvalue"].round(6).tolist()
+        [3.0, 1.0]
+        """
         return frame({"eigenvalue": self.eigenvalues, "residual": self.residuals})
 
 
@@ -66,8 +101,14 @@ def solve(
     lengths = xp.linalg.vector_norm(vectors, axis=0)
     if not xp.all((relative <= 2 * tol + 1e-13) & (xp.abs(lengths - 1) < 1e-6)):
         raise ConvergenceError(
-            f"the eigensolver failed: the residual is {float(xp.max(relative)):.2g} of the norm, "
-            f"and tol is {tol:g}; check that the operator is symmetric, raise tol, or try the CPU"
+            Message(
+                "the eigensolver failed: "
+                f"the residual is {float(xp.max(relative)):.2g} of the norm",
+                Advice(
+                    f", and tol is {tol:g}; check that the operator is symmetric, "
+                    "raise tol, or try the CPU"
+                ),
+            )
         )
     return Eigenpairs(values, vectors, relative * unit)
 

@@ -150,7 +150,7 @@ class PenaltyJob(SearchJob):
 
 @dataclass(frozen=True)
 class _Crossed:
-    """An embedding's neighbours, their ranks ρ in the original, and its ranks r of the true ones."""
+    """An embedding's neighbours, their ranks ρ in the original, and its ranks r of the true."""
 
     nearest: Array
     tied: Array

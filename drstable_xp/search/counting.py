@@ -121,7 +121,7 @@ class RankCounter:
         ahead = xp.cumulative_sum(counted, axis=1) - counted
         changed = xp.astype(samples[:, 1:] != samples[:, :-1], xp.int64)
         runs = xp.cumulative_sum(changed, axis=1, include_initial=True)
-        return along_rows(ahead, _count_below(runs, unsort(runs, order)[:, :count]))
+        return along_rows(ahead, count_below(runs, unsort(runs, order)[:, :count]))
 
     def ranks(self) -> Array:
         xp, ranks = self.filter.place.xp, self.before
@@ -139,7 +139,7 @@ def _count_sorted(keys: Array, low: Array, high: Array, own: Array) -> tuple[Arr
     """The keys below each window, and the rows where a window holds more than its `own` key."""
     xp = namespace(keys)
     ordered = xp.sort(keys, axis=1, stable=False)
-    before = _count_below(ordered, low)
+    before = count_below(ordered, low)
     following = before + xp.astype(own, xp.int64)
     exists = following < keys.shape[1]
     crowded = exists & (along_rows(ordered, xp.where(exists, following, 0)) <= high)
@@ -183,7 +183,7 @@ def _count_binned(windows: Windows, keys: Array) -> tuple[Array, Array]:
     return apart, near if kept is None else xp.take(kept, near)
 
 
-def _count_below(ordered: Array, values: Array) -> Array:
+def count_below(ordered: Array, values: Array) -> Array:
     """How many entries of each sorted row are less than each of its values, by bisection."""
     place = Place.of(ordered)
     xp = place.xp

@@ -15,7 +15,9 @@ from drstable_xp.backend import (
     spans,
     sqrt,
 )
+from drstable_xp.errors import Argument, Message
 from drstable_xp.spaces.metrics import RESCALED, Metric
+from drstable_xp.spaces.sparse_tiles import centred_squares
 
 
 def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
@@ -46,8 +48,12 @@ def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
     raised = min(int((960 - data.shape[1].bit_length()) / p) - widest, highest)
     if metric.name not in ("manhattan", "chebyshev") and p * (usual + raised - 6) < -1000:
         raise ValueError(
-            f"the distances in {name}, to the power {p:g}, span more than float64 can hold; "
-            "drop its extreme values, or use a smaller p or another metric"
+            Message(
+                "the distances in ",
+                Argument(name),
+                f", to the power {p:g}, span more than float64 can hold; "
+                "drop its extreme values, or use a smaller p or another metric",
+            )
         )
     return math.ldexp(1.0, raised), math.ldexp(1.0, max(raised + widest, 1))
 
@@ -57,8 +63,14 @@ def _usual_gap(data: Array) -> float:
     place, (n, width) = Place.of(data), data.shape
     xp = place.xp
     count = max(2, min(64, place.chunk // width))
-    halves = dense_rows(data, place.arange(0, n, math.ceil(n / count))) / 2
-    gaps = xp.max(xp.abs(halves[1:, :] - halves[:-1, :]), axis=1)
+    rows = place.arange(0, n, math.ceil(n / count))
+    if is_sparse(data) and rows.shape[0] > 1:
+        halves = data[rows].astype(xp.float64) * 0.5
+        steps = packed_rows(halves[1:] - halves[:-1])
+    else:
+        halves = dense_rows(data, rows) / 2
+        steps = halves[1:, :] - halves[:-1, :]
+    gaps = xp.max(xp.abs(steps), axis=1)
     gaps = xp.sort(gaps[gaps > 0], stable=False)
     return math.frexp(float(gaps[(gaps.shape[0] - 1) // 2]))[1] + 1 if gaps.shape[0] else math.inf
 
@@ -68,7 +80,7 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
     place = Place.of(data)
     xp = place.xp
     parts = []
-    packed = is_sparse(data) and metric.name == "cosine"
+    packed = is_sparse(data) and (metric.name == "cosine" or place.is_numpy)
     width = int(xp.max(xp.diff(data.indptr))) + 1 if packed else data.shape[1]
     for rows in spans(data.shape[0], place.chunk // width):
         block = packed_rows(data[rows]) if packed else dense_rows(data, rows)
@@ -78,14 +90,23 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
         empty, kind = ~xp.any(block != 0, axis=1), "all zero"
         if metric.name == "correlation":
             mean = ordered_sum(block) / xp.full_like(power, data.shape[1])
-            empty, kind = xp.all(block == block[:, 0:1], axis=1), "constant"
+            first = block[:, 0:1] if block.shape[1] == data.shape[1] else 0.0
+            empty, kind = xp.all(block == first, axis=1), "constant"
         if xp.any(empty):
             raise ValueError(
-                f"row {rows.start + inputs.first_true(empty)[0]} of {name} is {kind}, so its "
-                f"{metric.name} distance is undefined; drop such rows or use another metric"
+                Message(
+                    f"row {rows.start + inputs.first_true(empty)[0]} of ",
+                    Argument(name),
+                    f" is {kind}, so its {metric.name} distance is undefined; "
+                    "drop such rows or use another metric",
+                )
             )
-        block = block - mean[:, None]
-        parts.append(xp.stack([power, mean, sqrt(ordered_sum(block * block))], axis=1))
+        if packed and metric.name == "correlation":
+            squares = centred_squares(data[rows], power, mean)
+        else:
+            block = block - mean[:, None]
+            squares = ordered_sum(block * block)
+        parts.append(xp.stack([power, mean, sqrt(squares)], axis=1))
     return xp.concat(parts)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +13,12 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, is_sparse, on_input_device
 from drstable_xp.embeddings.methods import Embedder, resolve
+from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.spaces.metrics import PORTABLE, Metric
@@ -27,26 +29,67 @@ from drstable_xp.workflows.covariates import residuals
 
 @on_input_device
 def stability(
-    X: Any,
-    method: Any = "pca",
+    X: ArrayLike,
+    method: Method = "pca",
     *,
     n_components: int | None = None,
     n_subsets: int = 10,
     size: float = 0.8,
-    threshold: Any = 0.9,
+    threshold: float | Sequence[float] | np.ndarray = 0.9,
     procrustes: bool = False,
-    covariates: Any = None,
-    k: Any = None,
+    covariates: ArrayLike | None = None,
+    k: int | Iterable[int] | None = None,
     sample: int | None = None,
-    rng: Any = None,
+    rng: Seed | None = None,
     execution: Execution | None = None,
-    **params: Any,
+    **params: object,
 ) -> Stability:
-    """Embed `n_subsets` random subsets, each the share `size` of the rows, and compare them.
+    """Embed random subsets of the rows, and find which components come back.
 
-    `method`, `n_components` and `params` are those of `embed`. `covariates` are regressed out of
-    X first. Each subset is also scored as by `evaluate` with `k` and `sample`; `k` is 1% to 5% of
-    its rows by default. A subset that fails is named in a warning, and the others are used.
+    A subset whose embedding fails is named in a warning, and the others are used.
+
+    Parameters
+    ----------
+    X : array-like of shape (N, features)
+        The data, or its distances if the method is given metric="precomputed".
+    method : str, callable or estimator, default "pca"
+        As for `embed`.
+    n_components : int, optional
+        As for `embed`.
+    n_subsets : int, default 10
+        How many subsets to embed, at least 2.
+    size : float, default 0.8
+        The share of the rows in each.
+    threshold : float or sequence of float, default 0.9
+        The absolute Spearman correlation that a pair of subsets must exceed.
+    procrustes : bool, default False
+        First rotate the later of two subsets onto the earlier, for methods whose axes mean nothing.
+    covariates : array-like of N rows, optional
+        Regressed out of X first, with an intercept. Text and categories become indicators.
+    k : int or sequence of int, optional
+        The sizes at which each subset is scored; by default 1% to 5% of its rows.
+    sample : int, optional
+        Score each subset from this many random rows.
+    rng : int or numpy.random.Generator, optional
+        Draws the subsets, and seeds the method.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+    **params : object
+        Passed to the method.
+
+    Returns
+    -------
+    Stability
+        Each component's stability, and each subset's embedding and scores.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.stability(X, "pca", n_components=3, rng=0)
+    >>> found.n_stable
+    3
     """
     embedder, threshold = resolve(method), as_thresholds(threshold)
     n_subsets, execution = inputs.whole_number(n_subsets, "n_subsets", 2), as_execution(execution)
@@ -68,9 +111,19 @@ def stability(
         data = data if covariates is None else residuals(data, covariates, X)
     n, place = data.shape[0], Place.of(data)
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) <= 1:
-        raise ValueError(f"size must be a share of the rows, above 0 and at most 1, not {size!r}")
+        raise ValueError(
+            Message(
+                Argument("size"),
+                f" must be a share of the rows, above 0 and at most 1, not {size!r}",
+            )
+        )
     if (count := round(float(size) * n)) < 3:
-        raise ValueError(f"size {size} of {n} samples gives subsets of {count}, and they need 3")
+        raise ValueError(
+            Message(
+                Argument("size"),
+                f" {size} of {n} samples gives subsets of {count}, and they need 3",
+            )
+        )
     k = (
         sorted({max(round(count * percent / 100), 1) for percent in range(1, 6)})
         if k is None
@@ -86,8 +139,11 @@ def stability(
         shared = min(np.intersect1d(a, b).size for a, b in itertools.combinations(rows, 2))
         if shared < 3:
             raise ValueError(
-                f"two subsets of {count} of the {n} samples share {shared}, and need at least 3 "
-                "to be compared; raise size"
+                Message(
+                    f"two subsets of {count} of the {n} samples share {shared}, and need at least "
+                    "3 to be compared; raise ",
+                    Argument("size"),
+                )
             )
     seeds = generator.integers(2**32, size=n_subsets).tolist()
     options = {**params, "n_components": n_components}
@@ -117,16 +173,15 @@ def _scoring(metric: Any, p: Any) -> dict[str, Any] | None:
 
 def _failures(outcomes: dict[int, Any]) -> dict[int, str]:
     errors = {number: x for number, x in outcomes.items() if isinstance(x, Exception)}
-    failed = {number: f"{type(error).__name__}: {error}" for number, error in errors.items()}
+    failed = {s: Message(f"{type(x).__name__}: ", Message.of(x)) for s, x in errors.items()}
     if len(outcomes) - len(errors) < 2:
         number, error = next(iter(errors.items()))
         error.add_note(f"in subset {number}; {len(errors)} of {len(outcomes)} subsets failed")
         raise error
     if failed:
-        inputs.warn(
-            "; ".join(f"subset {s} failed and is left out ({why})" for s, why in failed.items())
-        )
-    return failed
+        notes = [Message(f"subset {s} failed and is left out (", x, ")") for s, x in failed.items()]
+        inputs.warn(Message(notes[0], *(Message("; ", note) for note in notes[1:])))
+    return {number: str(why) for number, why in failed.items()}
 
 
 @dataclass(frozen=True)

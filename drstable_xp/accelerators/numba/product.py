@@ -282,8 +282,8 @@ def _append(keys: Array, ids: Array, bits: int, group: Group, s: int) -> int:
         size += WORD
     else:
         while bits:
-            c = np.uintp(lowest_bit(bits))
-            kept_keys[np.uintp(size)], kept_ids[np.uintp(size)] = keys[c], ids[c]
+            at = np.uintp(lowest_bit(bits))
+            kept_keys[np.uintp(size)], kept_ids[np.uintp(size)] = keys[at], ids[at]
             bits &= bits - 1
             size += 1
     group.filled[s] = size

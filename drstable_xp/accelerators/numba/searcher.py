@@ -19,7 +19,7 @@ from drstable_xp.accelerators.numba.product import (
     scan_product,
 )
 from drstable_xp.accelerators.numba.records import FAR, WORD, Block, Bound, Points, Windows
-from drstable_xp.accelerators.numba.tree import build_tree, scan_tree
+from drstable_xp.accelerators.numba.tree import MAGNIFIED, build_tree, scan_tree
 from drstable_xp.accelerators.twin import Scanned, Targets, Twin, padded
 from drstable_xp.backend import Array
 from drstable_xp.search.cells import Bounds, fill_panels, first_cells, out_of_reach, panels_shape
@@ -82,7 +82,8 @@ class NumbaSearcher(Twin):
         samples = Samples(panels, ids, out_of_reach(shape[1]) / 2)
         centres = aligned((-(-schedule.n_cells // WORD), *shape[1:]), dtype)
         if not schedule.cell:
-            return _Prepared(samples, Cells(centres, *np.empty((2, 0, 0), dtype), 0.0, 0))
+            none: Array = np.empty((0, 0), dtype)
+            return _Prepared(samples, Cells(centres, none, none, 0.0, 0))
         bounds = Bounds.of(panels, schedule, self.threads)
         columns = padded(bounds.centres, centres.shape[0] * WORD, dtype, 0.0)
         centres[...] = columns.reshape(shape[1], -1, WORD).swapaxes(0, 1)
@@ -97,9 +98,8 @@ class NumbaSearcher(Twin):
             return self._by_product(rows, k, targets)
 
         def window(samples: Array, squares: Array) -> tuple[Array, Array]:
-            error = (
-                squares * 2.0**-21 + 2.0**-120
-            )  # for up to four roundings to float32, and its own
+            squares = squares * MAGNIFIED
+            error = squares * 2.0**-21 + 2.0**-120  # five roundings to float32 at most
             return squares - error, squares + error
 
         def loop(block: Block) -> None:

@@ -23,7 +23,7 @@ def pack_rows(keys: Array, scales: Array, bits: int) -> Array:
 
 @entry
 def unpack_rows(packed: Array, gaps: Array, bits: int, points: Points, rows: Array) -> None:
-    """In place, from sorted rows to ids in rank order. Entries less than a gap apart are in doubt."""
+    """In place, from sorted rows to ids in rank order. Entries within a gap are in doubt."""
     room, run = new_room(packed.shape[1]), np.empty(packed.shape[1], np.int64)
     for r in range(rows.size):
         line, gap, close = packed[r], gaps[r], False

@@ -38,10 +38,32 @@ KINDS = {
 }
 
 
+# Inputs that aim at the bounds on cells.
+BORDERLINE = {
+    "lattice": lambda rng, n, d: (
+        np.stack(np.unravel_index(rng.permutation(n), (n, 3, 3)), 1)[:, np.arange(d) % 3] / 10
+    ),
+    "ring": lambda rng, n, d: np.cos(
+        2 * np.pi * rng.permutation(n)[:, None] / n + np.arange(d) * np.pi / 2
+    ),
+    "even line": lambda rng, n, d: 1e6 + rng.permutation(n)[:, None] * np.full(d, 0.1),
+    "blobs": lambda rng, n, d: (
+        8 * rng.normal(size=(9, d))[rng.integers(0, 9, n)] + rng.normal(size=(n, d))
+    ),
+    "mostly zero": lambda rng, n, d: rng.normal(size=(n, d)) * (rng.random((n, 1)) < 0.3),
+    "three kinds": lambda rng, n, d: np.where(
+        rng.random((n, 1)) < 0.7, rng.integers(-1, 2, (n, 1)) * 0.3, rng.normal(size=(n, d))
+    ),
+    "tiny beside huge": lambda rng, n, d: (
+        rng.normal(size=(n, d)) * np.where(np.arange(n) < 2, 1, 1e-21)[:, None]
+    ),
+}
+
+
 def awkward(kind, n, d, seed=0):
-    return KINDS[kind](np.random.default_rng(seed), n, d)
+    return (KINDS | BORDERLINE)[kind](np.random.default_rng(seed), n, d)
 
 
-def tables(n, widths=(1, 2, 3, 7, 20)):
-    kinds, seeds = st.sampled_from(sorted(KINDS)), st.integers(0, 2**16)
+def tables(n, widths=(1, 2, 3, 7, 20), kinds=KINDS):
+    kinds, seeds = st.sampled_from(sorted(kinds)), st.integers(0, 2**16)
     return st.builds(awkward, kinds, st.just(n), st.sampled_from(widths), seeds)

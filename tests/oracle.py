@@ -25,6 +25,20 @@ def ranks(D):
     return np.argsort(np.argsort(D, axis=1, kind="stable"), axis=1)
 
 
+def search(X, rows, k, targets, root=True):
+    """For some rows: the k nearest, whether each ties with the next, and the targets' ranks."""
+    X = np.asarray(X, dtype=np.float64)
+    D = np.zeros((len(rows), len(X)))
+    for column in X.T:
+        D += (column[rows, None] - column) ** 2
+    D = np.sqrt(D) if root else D
+    D[np.arange(len(rows)), rows] = -1
+    order = np.argsort(D, axis=1, kind="stable")
+    near = np.take_along_axis(D, order[:, 1 : k + 1], 1)
+    found = np.take_along_axis(np.argsort(order, axis=1), targets, 1)
+    return order[:, 1 : k + 1], near[:, 1:] == near[:, :-1], found
+
+
 def penalties(rho, r, k):
     """Each row's trustworthiness penalty; swap the ranks for continuity."""
     return np.where((r <= k) & (rho > k), rho - k, 0).sum(axis=1)

@@ -12,6 +12,7 @@ import drstable_xp as dx
 from drstable_xp.backend import Place
 from drstable_xp.execution.settings import Resources
 from drstable_xp.quality.penalties import PenaltyJob
+from drstable_xp.search import filters
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
 from tests import data
@@ -44,10 +45,11 @@ def calls(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "duplicates", "binary"])
-def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind):
+def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind, monkeypatch):
+    monkeypatch.setattr(filters, "RARELY_IN_DOUBT", 0)  # float32 has doubts only in the larger
     tables = data.awkward(kind, 600, 8), data.pair(600)[1]
     high, low = (make_space(strict.asarray(x), Metric("euclidean"), "X") for x in tables)
-    plan, work = PenaltyJob(high, (low,), (10,), strict.arange(600)).bind(
+    plan, work = PenaltyJob(high, (low,), (10,), rows=strict.arange(600)).bind(
         Resources(2**32, 1, "off")
     )
     assert plan.rows == 600
@@ -60,6 +62,22 @@ def test_calls_and_syncs_per_block_do_not_grow_with_its_rows(calls, kind):
     # With 20 times the rows, a bisection may take a step more, and some row may be in doubt.
     assert np.divide(*totals) > 0.9
     assert max(syncs) <= 32
+
+
+def test_nor_do_those_of_a_pruned_block(calls):
+    X = data.awkward("blobs", 5000, 8)
+    high, low = (make_space(strict.asarray(x), Metric("euclidean"), "X") for x in (X, X[:, :4]))
+    plan, work = PenaltyJob(high, (low,), (10,), rows=strict.arange(5000)).bind(
+        Resources(2**32, 1, "off")
+    )
+    totals = []
+    for rows in (100, 2000):
+        calls.clear()
+        work(slice(0, rows))
+        totals.append(calls.total())
+        assert calls["argmin"]  # of the keys to the cells' centres
+    assert plan.rows >= 2000
+    assert np.divide(*totals) > 0.8
 
 
 SIZES = {"few": (8, [100]), "wide": (784, [100]), "many k": (8, range(1, 101))}

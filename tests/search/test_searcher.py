@@ -27,7 +27,7 @@ def every_route(request, monkeypatch):
     if request.param == "binned":  # as on a GPU
         counter = counting.RankCounter
         monkeypatch.setattr(counter, "_count_coarsely", counter._count_finely)
-    monkeypatch.setattr(ProductFilter, "mostly_in_doubt", lambda self: False)
+    monkeypatch.setattr(ProductFilter, "doubt", lambda *_: 0.0)
 
 
 def check(xp, X, metric, resident, columns, k, seed):
@@ -79,11 +79,14 @@ def test_wide_tiles_where_groups_bound_the_neighbours(xp, kind):
     check(xp, data.awkward(kind, 420, 6), "euclidean", True, 300, 7, 1)
 
 
-@pytest.mark.parametrize("width", [1, 3, 200])
+@pytest.mark.parametrize(("width", "bits"), [(1, 64), (3, 64), (200, 64), (5, 32), (200, 32)])
 @pytest.mark.parametrize("kind", data.KINDS)
-def test_keys_lie_within_their_margin(xp, kind, width):
+def test_keys_lie_within_their_margin(xp, kind, width, bits):
     space = make_space(xp(data.awkward(kind, 50, width)), Metric("euclidean"), "X")
-    filter = ProductFilter(space, schedule := Schedule.plain(space.place, 50))
+    filter, schedule = ProductFilter(space), Schedule.plain(space.place, 50)
+    if bits == 32:
+        filter.use_float32()
+    filter.keep(schedule)
     query, columns = filter.query(xp(np.arange(50))), slice(0, 50)
     keys, squares = filter.keys(query, schedule.tile(columns)), space.tile(query.rows, columns) ** 2
     bound = xp.back(filter.rounding.error(query.norms, filter.largest_norm, squares))

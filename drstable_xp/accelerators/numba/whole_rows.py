@@ -45,16 +45,16 @@ def unpack_rows(packed: Array, gaps: Array, bits: int, points: Points, rows: Arr
 def _settle_runs(
     line: Array, gap: int, bits: int, points: Points, own: int, room: Room, run: Array
 ) -> None:
-    start = 0
-    for stop in range(1, line.size + 1):
-        if stop == line.size or line[stop] - line[stop - 1] >= gap:
-            if (size := stop - start) > 1:
-                for c in range(size):
-                    run[c] = line[start + c] & (1 << bits) - 1
+    size = 0
+    for at in range(line.size):
+        run[size] = line[at] & (1 << bits) - 1
+        size += 1
+        if at + 1 == line.size or line[at + 1] - line[at] >= gap:
+            if size > 1:
                 side = in_rank_order(points, own, run[:size], room)
                 for c in range(size):
-                    line[start + c] = run[room.tags[side, c]]
-            start = stop
+                    line[at + 1 - size + c] = run[room.tags[side, c]]
+            size = 0
 
 
 @inner

@@ -1,0 +1,47 @@
+"""Whole calls that are large enough to be pruned, against the same calls with no cells."""
+
+import numpy as np
+import pytest
+
+import drstable_xp as dx
+from drstable_xp.search import arranging
+from tests import data, oracle
+
+X = data.awkward("blobs", 4500, 12)
+Y = X[:, :2] + X[:, 2:4] / 3
+
+
+def outcomes(put, metric, **settings):
+    given = {"metric": metric, "execution": dx.Execution(**settings)}
+    pictures = {"flat": put(Y), "wide": put(X[:, :6])}
+    scores = dx.compare(put(X), pictures, k=[3, 12], labels=np.arange(4500) % 7, **given)
+    sampled = dx.evaluate(put(X), put(Y), sample=2000, rng=0, **given)
+    nearest = dx.kernels.nearest_neighbours(put(X), k=8, rows=np.arange(4400, 0, -2), **given)
+    return [x.pointwise.to_frame() for x in (*scores.values(), sampled)] + [nearest.to_frame()]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+def test_pruning_keeps_every_bit(metric, monkeypatch):
+    made, in_cells = [], arranging.partition.in_cells
+    monkeypatch.setattr(arranging.partition, "in_cells", lambda *x: made.append(1) or in_cells(*x))
+    settings = [{"accelerator": "off"}, {"accelerator": "numba"}, {"memory_limit": "12MiB"}]
+    found = [outcomes(np.asarray, metric, **each) for each in settings]
+    assert len(made) >= 12
+    monkeypatch.setattr(arranging, "FEWEST_FOR_CELLS", 10**9)
+    for expected, *others in zip(outcomes(np.asarray, metric), *found, strict=True):
+        assert all(expected.equals(x) for x in others)
+
+
+@pytest.mark.parametrize("accelerator", ["cuda", "off"])
+def test_pruning_on_a_gpu(gpu, accelerator):
+    found = dx.evaluate(gpu(X), gpu(Y), k=9, execution=dx.Execution(accelerator=accelerator))
+    assert found.pointwise.to_frame().equals(dx.evaluate(X, Y, k=9).pointwise.to_frame())
+
+
+@pytest.mark.parametrize("accelerator", ["numba", "off"])
+@pytest.mark.parametrize("kind", ["duplicates", "one decimal", "outlier", "sorted line"])
+def test_neighbours_in_few_dimensions(kind, accelerator):
+    points, rows = data.awkward(kind, 4200, 3), np.arange(4199, 0, -3)
+    execution = dx.Execution(accelerator=accelerator)
+    found = dx.kernels.nearest_neighbours(points, k=6, rows=rows, execution=execution)
+    np.testing.assert_array_equal(found.indices, oracle.search(points, rows, 6, rows[:, None])[0])

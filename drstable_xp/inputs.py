@@ -98,9 +98,13 @@ def as_features(array: Array, name: str) -> Array:
     xp = place.xp
     if not xp.isdtype(array.dtype, "real floating"):
         return array
-    if is_sparse(array) and xp.all(xp.isfinite(array.data)):
-        return array
-    for rows in spans(array.shape[0], place.chunk // array.shape[1]):
+    first = 0
+    if is_sparse(array):
+        stored = xp.isfinite(array.data)
+        if xp.all(stored):
+            return array
+        first = int(xp.count_nonzero(array.indptr <= first_true(~stored)[0])) - 1
+    for rows in spans(array.shape[0], place.chunk // array.shape[1], first):
         finite = xp.isfinite(dense_rows(array, rows))
         if not xp.all(finite):
             row, column = first_true(~finite)

@@ -28,7 +28,8 @@ def scales(data: Array, metric: Metric, name: str) -> tuple[float, float]:
     place = Place.of(data)
     xp = place.xp
     if is_sparse(data):  # one range for all the columns, which spares reading their zeros
-        values = xp.concat([xp.astype(data.data, xp.float64), place.full(1, 0.0)])
+        ends = [xp.min(data.data), xp.max(data.data)] if data.nnz else []
+        values = place.asarray([0.0, *map(float, ends)])
         low, high = xp.min(values, keepdims=True), xp.max(values, keepdims=True)
     else:
         low = high = dense_rows(data, slice(0, 1))[0, :]

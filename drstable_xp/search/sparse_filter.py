@@ -129,11 +129,13 @@ class CentredFilter(SparseFilter):
     def __init__(self, space: Features, resident: bool) -> None:
         Filter.__init__(self, space)
         xp, width = self.place.xp, space.width
-        self.rounding, self.index_step = Rounding.of(2 * width + 16, 64), 0.0
+        size, self.index_step = stored_size(space.data), 0.0
+        self.rounding = Rounding(1.01 * (2 * width + 4 * size + 64) * 2.0**-53, 2.0**-900)
         self.tiles = {} if resident else None
-        self.units: Array = space.units
+        assert space.units is not None
+        self.units = space.units
         self.level = -self.units[:, 1] / self.units[:, 2]
-        blocks = spans(space.n, self.place.chunk // stored_size(space.data))
+        blocks = spans(space.n, self.place.chunk // size)
         values = (packed_rows(self.stored(rows)) for rows in blocks)
         sums = xp.concat(
             [xp.stack([xp.sum(x, axis=1), xp.sum(x * x, axis=1)]) for x in values], axis=1

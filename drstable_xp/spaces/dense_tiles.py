@@ -89,18 +89,22 @@ def _in_integers(a: Array, b: Array, term: Term) -> Array | None:
     """Narrow integers fill a vector register many times over."""
     if term.name not in ("gap", "largest", "sum", "unequal"):
         return None
-    terms = 1 if term.is_largest else a.shape[1]
+    terms = 1 if term.is_largest or term.name == "unequal" else a.shape[1]
     if as_integers((a,), terms) is None or (found := as_integers((a, b), terms)) is None:
         return None
     (left, right), step = map(transposed, found[0]), found[1]
     right = -right if term.name == "sum" else right
     combine = np.maximum if term.is_largest else np.add
-    totals = np.zeros((a.shape[0], b.shape[0]), left.dtype)
+    dtype = np.min_scalar_type(a.shape[1]) if term.name == "unequal" else left.dtype
+    totals = np.zeros((a.shape[0], b.shape[0]), dtype)
     for rows in spans(a.shape[0], CACHED // totals[0].nbytes):
         part, gaps = totals[rows], np.empty_like(totals[rows])
         for own, others in zip(left[:, rows, None], right, strict=True):
-            np.abs(np.subtract(own, others, out=gaps), out=gaps)
-            combine(part, gaps != 0 if term.name == "unequal" else gaps, out=part)
+            if term.name == "unequal":
+                np.not_equal(own, others, out=gaps.view(bool) if gaps.itemsize == 1 else gaps)
+            else:
+                np.abs(np.subtract(own, others, out=gaps), out=gaps)
+            combine(part, gaps, out=part)
     return totals * (1.0 if term.name == "unequal" else step)
 
 

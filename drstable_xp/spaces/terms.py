@@ -65,7 +65,9 @@ def _power(x: Array, p: float) -> Array:
     fraction, whole = math.modf(p)
     result = x if whole else namespace(x).ones_like(x)
     for digit in f"{int(whole):b}"[1:]:
-        result = result * result * x if digit == "1" else result * result
+        result = result * result
+        if digit == "1":
+            result *= x
     factor = x
     while fraction:
         fraction, digit_set = math.modf(2 * fraction)

@@ -62,7 +62,8 @@ def _has_none_from(level: float, apply: Operator, found: Array, vector: Array, s
         diagonal = image @ vector
         image -= diagonal * vector
         image -= (found @ image) @ found
-        grown, beside = (level - diagonal) * polynomial - beside * earlier, np.linalg.norm(image)
+        grown = (level - diagonal) * polynomial - beside * earlier
+        beside = float(np.linalg.norm(image))
         if grown <= 0 or grown > beside * ODDS * vector.size**0.5:
             return bool(grown > 0)
         previous, vector, earlier, polynomial = vector, image / beside, polynomial, grown / beside

@@ -87,14 +87,19 @@ class Bounds:
             if cells.stop == n_cells:  # the padding must not lower the last cell's minimum
                 is_real = xp.reshape(real[own, ...], (-1, schedule.cell, 1))
                 points = xp.where(is_real, points, points[:, :1, :])
-            keys = xp.reshape(points, (-1, height)) @ looking.T
-            keys = xp.reshape(keys, (-1, schedule.cell, n_cells))
-            keys -= points @ looking[cells, :, None]
-            farthest = xp.max(points[:, :, -2], axis=1, keepdims=True)
+            # With its key to its own centre taken off its norm, a sample's keys are its f.
+            norm = points[:, :, -2:-1]
+            shifted = [
+                points[:, :, :-2],
+                norm - points @ looking[cells, :, None],
+                points[:, :, -1:],
+            ]
+            keys = xp.reshape(xp.concat(shifted, axis=2), (-1, height)) @ looking.T
+            keys, farthest = xp.reshape(keys, (-1, schedule.cell, n_cells)), xp.max(norm, axis=1)
             error = 4 * rounding.factor * (farthest + norms[cells, :] + norms.T)
             least[:, cells] = (xp.min(keys, axis=1) - (error + 8 * rounding.underflow)).T
 
-        step = 2 * place.chunk // (schedule.cell * max(n_cells, height))
+        step = 3 * place.chunk // (schedule.cell * max(n_cells, height))
         for_each(fill, spans(n_cells, step), threads, place.is_numpy)
         # Raising the norms in the product itself spares two tables of pairs.
         raised = norms * (1 + 2 * rounding.factor) + 2 * rounding.underflow

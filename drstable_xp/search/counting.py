@@ -3,7 +3,7 @@
 A rank is the number of samples that come first. Three steps count them, each dearer than the
 last and each taking only the rows that the last left in doubt:
 
-1. Keys are cut down to 32-bit integers and sorted. A GPU, where sorting is slow, skips this.
+1. Keys are cut down to 32 bits and sorted. A GPU, where sorting is slow, skips this.
 2. A histogram counts the keys that lie well apart from every target, and the rest are sorted.
 3. A row with a key inside a target's margin is put in exact order.
 """
@@ -75,20 +75,20 @@ class RankCounter:
 
     def _count_coarsely(self, windows: Windows, tile: Tile, keys: Array) -> Array:
         xp = self.filter.place.xp
-        span, ceiling = windows.extent()[1], self.filter.ceiling(self.query)
-        largest = None
-        if ceiling is None or xp.any(ceiling > 8 * span):  # or else no key needs to be capped
-            ceiling, largest = span, self.filter.place.full(1, 2.0**31 - 1)
-        scale = 2**30 / xp.maximum(ceiling, span)
+        ceiling = self.filter.ceiling(self.query)
+        # Integers have more digits, unless far samples leave few of them for the windows.
+        is_even = ceiling is not None and xp.all(ceiling < 64 * windows.extent()[1])
+        scale = 2**30 / xp.maximum(ceiling, windows.extent()[1]) if is_even else None
 
         def cut(values: Array) -> Array:
             """Never decreases as the key grows, however it rounds."""
-            with np.errstate(over="ignore"):  # only far beyond the last window
-                values = values * scale
-            return xp.astype(values if largest is None else xp.minimum(values, largest), xp.int32)
+            if scale is not None:
+                return xp.astype(values * scale, xp.int32)
+            with np.errstate(over="ignore"):
+                return xp.astype(values, xp.float32)
 
         own = windows.in_tile(tile)
-        before, doubtful = _count_sorted(cut(keys), cut(windows.low), cut(windows.high), own)
+        before, doubtful = count_sorted(cut(keys), cut(windows.low), cut(windows.high), own)
         if not xp.any(doubtful):
             return before
         finer = self._count_finely(windows.only(doubtful), tile, keys[doubtful])
@@ -103,7 +103,7 @@ class RankCounter:
         else:
             apart = 0
             samples = xp.broadcast_to(tile.samples, keys.shape)
-        before, doubtful = _count_sorted(keys, windows.low, windows.high, windows.in_tile(tile))
+        before, doubtful = count_sorted(keys, windows.low, windows.high, windows.in_tile(tile))
         if xp.any(doubtful):
             exact = self._count_exactly(windows.only(doubtful), samples[doubtful], keys[doubtful])
             before = with_rows(before, doubtful, exact)
@@ -135,7 +135,7 @@ class RankCounter:
         return ranks
 
 
-def _count_sorted(keys: Array, low: Array, high: Array, own: Array) -> tuple[Array, Array]:
+def count_sorted(keys: Array, low: Array, high: Array, own: Array) -> tuple[Array, Array]:
     """The keys below each window, and the rows where a window holds more than its `own` key."""
     xp = namespace(keys)
     ordered = xp.sort(keys, axis=1, stable=False)

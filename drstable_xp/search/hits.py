@@ -1,7 +1,8 @@
 """Ranks and nearest samples from hits: the keys that lie within their row's limit.
 
-A hit is one integer that holds its row, its key on a grid of the row's own, and its sample's
-position. One flat sort then puts every row's hits in order, with no padding and no loop.
+Each row's keys lie on a grid of its own. A histogram counts the hits in bins where nothing is to be
+decided. Each of the rest becomes one integer that holds its row, its key and its sample's position,
+so that one flat sort puts every row's hits in order, with no padding and no loop.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from drstable_xp.search.schedule import Schedule
 from drstable_xp.spaces.base import Space
 
 MOST_KEY_BITS = 30
+BINS_PER_TARGET = 12
 
 
 class TooManyDoubtsError(Exception):
@@ -50,26 +52,86 @@ class Hits:
         self.allowance, self.entries = allowance, entries
         self.packing = Packing.of(rows.shape[0], schedule.n_cells * schedule.cell)
         self.row_starts = self.place.arange(0, rows.shape[0] + 1) << self.packing.row_shift
-        self.k, self.targets = 0, None
+        self.k, self.targets, self.n_waiting, self.n_unsorted = 0, None, 0, 0
+        self.waiting: list[Array] = []
+        self.waiting_bins: list[Array] = []
 
-    def keep_nearest(self, k: int, margins: Array) -> None:
-        """Keys of a row that differ by more than its margin, in grid steps, are in order."""
-        self.k, self.margins = k, (margins + 1) << self.packing.position_bits
+    def keep_nearest(self, k: int, limits: Array, margins: Array) -> None:
+        """On the grid: a bound on each row's k-th key, and how far apart keys are in order."""
+        self.k, self.limits = k, limits
+        self.margins = (margins + 1) << self.packing.position_bits
         self.candidates = self.place.full(0, 0)
 
     def count_before(self, targets: Array, distances: Array, low: Array, high: Array) -> None:
-        """A key below `low` precedes its target, and one above `high` follows it."""
-        xp, shift = self.place.xp, self.packing.position_bits
+        """A key below `low` precedes its target, and one above `high` follows it.
+
+        It comes after any `keep_nearest`.
+        """
+        xp, packing, (rows, count) = self.place.xp, self.packing, targets.shape
         self.targets, self.distances = xp.reshape(targets, (-1,)), xp.reshape(distances, (-1,))
         starts = self.row_starts[:-1][:, None]
-        self.edges = [xp.reshape(starts + (x << shift), (-1,)) for x in (low, high + 1)]
+        self.edges = [
+            xp.reshape(starts + (x << packing.position_bits), (-1,)) for x in (low, high + 1)
+        ]
         self.before = self.place.full(targets.shape, 0)
 
-    def add(self, hits: Array) -> None:
+        self.bin_bits = min((BINS_PER_TARGET * count).bit_length(), packing.key_bits)
+        self.shift, size = packing.key_bits - self.bin_bits, rows << self.bin_bits
+        first = (self.place.arange(0, rows) << self.bin_bits)[:, None]
+        self.own_bins = first + (low >> self.shift)
+        if self.k:
+            low = xp.concat([low, xp.zeros_like(self.limits)], axis=1)
+            high = xp.concat([high, self.limits], axis=1)
+        opened, closed = (
+            bincount(xp.reshape(first + (x >> self.shift) + past, (-1,)), size + 1)
+            for x, past in ((low, 0), (high, 1))
+        )
+        self.is_sorted = xp.cumulative_sum(opened - closed)[:size] > 0
+        self.binned = self.place.full(size, 0)
+
+    def add(self, keys: Array, rows: Array, starts: Array) -> None:
+        """Each line of `keys` runs from one of `rows` to the positions from one of `starts` on."""
+        xp, packing, width = self.place.xp, self.packing, keys.shape[1]
+        keys = xp.reshape(keys, (-1,))
+        (at,) = xp.nonzero(keys < 2.0**packing.key_bits)
+        found, line_bits = xp.astype(keys[at], xp.int64), width.bit_length() - 1
+        self.n_waiting += at.shape[0]
+        if self.targets is not None:
+            bins = found >> self.shift
+            bins += (rows << self.bin_bits)[at >> line_bits]
+            self.waiting_bins.append(bins)
+            (kept,) = xp.nonzero(self.is_sorted[bins])
+            found, at = found[kept], at[kept]
+        found <<= packing.position_bits
+        found += ((rows << packing.row_shift) + starts)[at >> line_bits]
+        found += at & width - 1
+        self.waiting.append(found)
+        self.n_unsorted += found.shape[0]
+        if self.n_waiting > self.entries:
+            self._bin()
+        if self.n_unsorted > self.entries // 2:
+            self._sort()
+
+    def finish(self) -> None:
+        """After the last `add`. Then `before` holds the samples that precede each target."""
+        self._bin()
+        self._sort()
+        if self.targets is not None:
+            xp = self.place.xp
+            apart = xp.reshape(xp.where(self.is_sorted, 0, self.binned), (self.rows.shape[0], -1))
+            self.before += xp.reshape(xp.cumulative_sum(apart, axis=1), (-1,))[self.own_bins]
+
+    def _bin(self) -> None:
+        if self.waiting_bins:
+            self.binned += bincount(self.place.xp.concat(self.waiting_bins), self.binned.shape[0])
+        self.waiting_bins, self.n_waiting = [], 0
+
+    def _sort(self) -> None:
         xp = self.place.xp
-        if not hits.shape[0]:
+        if not self.n_unsorted:
             return
-        hits = xp.sort(hits, stable=False)
+        hits = xp.sort(xp.concat(self.waiting), stable=False)
+        self.waiting, self.n_unsorted = [], 0
         bounds = xp.searchsorted(hits, self.row_starts)
         if self.targets is not None:
             self._count(hits, bounds)

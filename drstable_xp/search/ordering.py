@@ -61,7 +61,7 @@ def whole_order(filter: Filter, query: Query, keys: Array, schedule: Schedule) -
     ceiling = xp.max(keys, axis=1, keepdims=True) + 1e-280 if ceiling is None else ceiling
     scale, gaps = least_gaps(filter, query, ceiling, bits)
     order = xp.astype(keys * scale, xp.int64)
-    order *= 2**bits
+    order *= 2**bits  # not a shift: a key may be just below 0
     order += schedule.samples
     order = xp.sort(order, axis=1, stable=False)
     doubtful = xp.min(order[:, 1:] - order[:, :-1], axis=1) < gaps[:, 0]

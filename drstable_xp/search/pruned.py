@@ -6,11 +6,11 @@ only to the cells that may reach within it, and only the keys within it are coun
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from drstable_xp.backend import Array, Place, namespace, spans, transposed
+from drstable_xp.backend import Array, spans
 from drstable_xp.search.cells import Bounds, fill_panels, first_cells, near_cells, panels_shape
 from drstable_xp.search.filters import (
     WIDEST_FOR_FLOAT64,
@@ -20,15 +20,16 @@ from drstable_xp.search.filters import (
     has_true_float32,
 )
 from drstable_xp.search.hits import Hits, TooManyDoubtsError
+from drstable_xp.search.items import Items, lines_by_pair
+from drstable_xp.search.narrow import count_narrow
+from drstable_xp.search.ordering import with_rows
 from drstable_xp.search.schedule import Schedule, inverse
 from drstable_xp.search.searcher import Cost, Found, Searcher, self_first
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 
-TALLEST_ITEM = 64  # rows that meet a cell in one small product
-CACHED_KEYS = 2**17  # at a time, on a CPU
 WIDENING = 16  # a block that cannot be pruned is searched in tiles this much wider, and shorter
-MOST_HITS = 0.25  # the share of its samples from which a row is searched quicker whole
+MOST_HITS = 0.3  # the share of its samples from which a row is searched quicker whole
 PROBES = 256  # samples that estimate that share
 # Doubts may cost this many terms of a reference distance for each pair, by the keys' bits.
 DOUBT_TERMS = {32: 0.25, 64: 1.0}
@@ -81,7 +82,9 @@ class PrunedSearcher(Searcher):
         columns = -(-whole.best_columns // WIDENING)
         rows = min(whole.best_rows * WIDENING, 2**15 if space.place.is_gpu else 2**11)
         own = (
-            48 * schedule.n_cells + 24 * schedule.cell * first_cells(listed, schedule)
+            1200 * listed
+            + 48 * schedule.n_cells
+            + 24 * schedule.cell * first_cells(listed, schedule)
             if schedule.cell
             else 0
         )
@@ -117,13 +120,28 @@ class PrunedSearcher(Searcher):
         return Found.joined(list(map(part, spans(rows.shape[0], entries // self.columns))))
 
     def _routed(self, cells: Cells, rows: Array, k: int, targets: Array | None) -> Found:
-        """Rows with a far target have most of the samples within their radius."""
         assert isinstance(self.filter, ProductFilter)
         space, xp = self.filter.space, self.filter.place.xp
         query, entries = self.filter.query(rows), rows.shape[0] * self.entries_per_row
         if targets is None:
             return _Block(self, cells, query, entries).search(k)
         distances = space.listed(rows, targets, entries)
+        if not k and space.width <= WIDEST_FOR_FLOAT64 and not space.place.is_gpu:
+            ranks, doubtful = _Block(self, cells, query, entries).ranks_by_sorting(
+                targets, distances
+            )
+            if xp.any(doubtful):
+                some = rows[doubtful], k, targets[doubtful], distances[doubtful]
+                ranks = with_rows(ranks, doubtful, self._by_reach(cells, *some, entries).ranks)
+            return Found(rows[:, None][:, :0], None, None, ranks)
+        return self._by_reach(cells, rows, k, targets, distances, entries)
+
+    def _by_reach(
+        self, cells: Cells, rows: Array, k: int, targets: Array, distances: Array, entries: int
+    ) -> Found:
+        """Rows with a far target have most of the samples within their radius."""
+        space, xp, query = self.filter.space, self.filter.place.xp, self.filter.query(rows)
+        assert isinstance(space, Features)
         farthest = xp.max(distances, axis=1, keepdims=True) ** (2 if space.rooted else 1)
         keys = xp.astype(query.lifted, cells.probes.dtype) @ cells.probes
         within = xp.count_nonzero(keys < xp.astype(farthest, keys.dtype), axis=1)
@@ -158,7 +176,7 @@ class _Block:
         allowance = count * (4 * listed + int(terms / (space.width + 16)))
         hits = Hits(space, self.schedule, rows, allowance, self.entries)
         to_centres = self.cells.bounds.keys(self.query)
-        limits = self._first_limits(to_centres, k) if k else xp.zeros_like(self.query.norms)
+        first = limits = self._first_limits(to_centres, k) if k else xp.zeros_like(self.query.norms)
         if targets is not None:
             squares = distances * distances if space.rooted else distances
             errors = self._error(squares)
@@ -171,7 +189,8 @@ class _Block:
         top, shortest = 2**hits.packing.key_bits, 2.0 ** (-60 if self.cells.bits == 32 else -900)
         scales = (top * (1 - 2**-10)) / (limits + offsets + shortest)
         if k:
-            hits.keep_nearest(k, xp.astype(1.5 * offsets * scales, xp.int64)[:, 0] + 2)
+            margins = xp.astype(1.5 * offsets * scales, xp.int64)[:, 0] + 2
+            hits.keep_nearest(k, xp.astype((first + offsets) * scales, xp.int64) + 1, margins)
         if targets is not None:
             ends = ((squares + offsets + x) * scales for x in (-errors, errors))
             hits.count_before(targets, distances, *(xp.astype(x, xp.int64) for x in ends))
@@ -187,80 +206,36 @@ class _Block:
             found, ranks=self_first(hits.before, self.schedule, space, rows, targets, distances)
         )
 
+    def ranks_by_sorting(self, targets: Array, distances: Array) -> tuple[Array, Array]:
+        """Also the rows whose ranks this leaves in doubt."""
+        xp, bounds, schedule = self.place.xp, self.cells.bounds, self.schedule
+        squares = distances * distances if self.space.rooted else distances
+        low, high = squares - (errors := self._error(squares)), squares + errors
+        limits = xp.max(high, axis=1, keepdims=True)
+        needed = bounds.needed(self.query, bounds.keys(self.query), limits)
+        own = schedule.positions_of(targets) < schedule.visited
+        given = self.query.lifted, self.cells.panels, needed, low, high, own, self.entries
+        before, doubtful = count_narrow(*given)
+        return self_first(
+            before, schedule, self.space, self.query.rows, targets, distances
+        ), doubtful
+
     def _first_limits(self, to_centres: Array, k: int) -> Array:
         """For each row, a key that none of its k nearest exceeds, from a few cells near it."""
         xp, count = self.place.xp, to_centres.shape[0]
         near = near_cells(to_centres, first_cells(k, self.schedule))
-        pairs = xp.reshape(near * count + self.place.arange(0, count)[:, None], (-1,))
-        order = xp.argsort(pairs, stable=False)
-        items = _Items(xp.take(pairs, order), count, self.schedule.n_cells)
-        parts = [keys for _, keys in self._products(self.query.lifted, items, 0.0)]
-        keys = xp.reshape(xp.concat(parts), (-1, self.schedule.cell))
-        keys = xp.reshape(
-            xp.take(keys, xp.take(items.slots(), inverse(order)), axis=0), (count, -1)
-        )
+        rows = self.place.arange(0, math.prod(near.shape)) // near.shape[1]
+        panels, pairs = self.cells.panels, (rows, xp.reshape(near, (-1,)))
+        lines, slots = lines_by_pair(self.query.lifted, panels, *pairs, panels.dtype, self.entries)
+        keys = xp.reshape(xp.take(lines, slots, axis=0), (count, -1))
         kth = xp.astype(xp.sort(keys, axis=1, stable=False)[:, k : k + 1], xp.float64)
         return xp.abs(kth) + 3 * self._error(kth)
 
-    def _products(self, lifted: Array, items: _Items, idle: float) -> Iterator[tuple[slice, Array]]:
-        """Runs of items, and their keys. A slot with no row gets `idle` for each."""
-        xp, panels = self.place.xp, self.cells.panels
-        spare = self.place.full((1, lifted.shape[1]), 0.0)
-        spare[0, -1] = idle
-        lifted = xp.astype(xp.concat([lifted, spare]), panels.dtype)
-        _, depth, cell = panels.shape
-        room = 8 * self.entries // (8 * items.height * cell + depth * (items.height + cell))
-        cached = max(CACHED_KEYS // (items.height * cell) // (1 + depth // 128), 2)
-        for at in spans(items.cells.shape[0], room if self.place.is_gpu else min(room, cached)):
-            left = xp.take(lifted, xp.reshape(items.rows[at, :], (-1,)), axis=0)
-            right = xp.take(panels, items.cells[at], axis=0)
-            yield at, xp.reshape(left, (-1, items.height, depth)) @ right
-
     def _scan(self, lifted: Array, needed: Array, hits: Hits) -> None:
-        xp, packing, cell = self.place.xp, hits.packing, self.schedule.cell
-        (pairs,) = xp.nonzero(xp.reshape(transposed(needed), (-1,)))
-        items = _Items(pairs, *needed.shape)
-        starts = (items.rows << packing.row_shift) + (items.cells * cell)[:, None]
-        top, shift, waiting, count = 2.0**packing.key_bits, cell.bit_length() - 1, [], 0
-        for at, keys in self._products(lifted, items, 2 * top):
-            keys = xp.reshape(keys, (-1,))
-            (within,) = xp.nonzero(keys < top)
-            found = xp.astype(xp.take(keys, within), xp.int64)
-            found <<= packing.position_bits
-            found += xp.take(xp.reshape(starts[at, :], (-1,)), within >> shift)
-            within &= cell - 1
-            found += within
-            waiting.append(found)
-            if (count := count + found.shape[0]) > self.entries:
-                hits.add(xp.concat(waiting))
-                waiting, count = [], 0
-        if waiting:
-            hits.add(xp.concat(waiting))
-
-
-class _Items:
-    """Pairs of a cell and a row, as products of one shape: each of a cell and `height` rows.
-
-    `pairs` are cell · n_rows + row, rising. An empty slot holds the row n_rows.
-    """
-
-    def __init__(self, pairs: Array, n_rows: int, n_cells: int) -> None:
-        place = Place.of(pairs)
-        xp = place.xp
-        bounds = xp.searchsorted(pairs, place.arange(0, n_cells + 1) * n_rows)
-        counts = xp.diff(bounds)
-        usual = pairs.shape[0] // max(int(xp.count_nonzero(counts)), 1)
-        self.height = min(max(2 ** (usual.bit_length() - 2), 2), TALLEST_ITEM)
-        ends = xp.cumulative_sum((counts + (self.height - 1)) // self.height, include_initial=True)
-        numbers = place.arange(0, int(ends[-1]))
-        self.cells = xp.searchsorted(ends, numbers, side="right") - 1
-        first = xp.take(bounds, self.cells) + (numbers - xp.take(ends, self.cells)) * self.height
-        at = first[:, None] + place.arange(0, self.height)
-        self.filled = at < xp.take(bounds, self.cells + 1)[:, None]
-        rows = pairs[xp.where(self.filled, at, 0)] - (self.cells * n_rows)[:, None]
-        self.rows = xp.where(self.filled, rows, n_rows)
-
-    def slots(self) -> Array:
-        """Where each pair is, among all the items' rows."""
-        xp = namespace(self.rows)
-        return xp.nonzero(xp.reshape(self.filled, (-1,)))[0]
+        xp, cell = self.place.xp, self.schedule.cell
+        items, idle = Items.of(needed), 2.0 ** (hits.packing.key_bits + 1)
+        starts = xp.zeros_like(items.rows) + (items.cells * cell)[:, None]
+        for at, keys in items.products(lifted, self.cells.panels, idle, self.entries):
+            lines = (xp.reshape(x[at, :], (-1,)) for x in (items.rows, starts))
+            hits.add(keys, *lines)
+        hits.finish()

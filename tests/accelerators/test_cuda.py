@@ -119,7 +119,12 @@ COUNT = "atomicAdd(&counts[slot[c]], 1u)"
 FAULTS = {
     "no compile": ("#define ROWS 16", "#error broken", "euclidean", "did not compile"),
     "ties": ("a == b && i < j", "a == b && i > j", "euclidean", "differ"),
-    "only in this call": (COUNT, COUNT.replace("1u", "n == 200 ? 2u : 1u"), "euclidean", "ranks"),
+    "only in this call": (
+        COUNT,
+        COUNT.replace("1u", "stride == 224 ? 2u : 1u"),
+        "euclidean",
+        "ranks",
+    ),
     "ruler": ("top += gap;", "top += gap * 1.000000001;", "manhattan", "distances differ"),
     "ruler in this call": (": top;", ": top * (width == 8 ? 2 : 1);", "manhattan", "distances"),
 }

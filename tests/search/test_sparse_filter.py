@@ -6,6 +6,7 @@ from scipy import sparse
 
 import drstable_xp as dx
 from drstable_xp.backend import on_device, to_host
+from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -64,7 +65,7 @@ def test_a_search_of_very_wide_input_keeps_to_its_cost(cupy, upload):
     narrow = table(6000, 0.02)
     wide = sparse.csr_array((narrow.data, narrow.indices * 100, narrow.indptr), (N, 600_000))
     space, pool = make_space(upload(wide), Metric("euclidean"), "X"), cupy.cuda.MemoryPool()
-    pool.set_limit(Searcher.cost(space, 5).of(N, N))
+    pool.set_limit(Searcher.cost(space, 5, Schedule.plain(space.place, N)).of(N, N))
     assert pool.get_limit() < 8 * wide.shape[1]  # not even one dense row
     with cupy.cuda.using_allocator(pool.malloc):
         found = Searcher(space, False, N).search(space.place.arange(0, N), 5).nearest

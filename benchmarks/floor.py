@@ -5,6 +5,7 @@ from __future__ import annotations
 import timeit
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import joblib
 import numpy as np
@@ -20,17 +21,19 @@ GPU_TILES = ((2048, 2048), (4096, 8192), (8192, 32768))
 Tile = tuple[int, int]
 
 
-def row(name: str, n: int, device: str = "cpu") -> Row:
+def row(name: str, n: int, device: str = "cpu", data: Any = "noise", repeats: int = 3) -> Row:
     if device == "cpu":
-        return Row(name, _on_cpu, "noise", n, prepare=_tune_cpu)
-    return Row(name, _on_gpu, "noise", n, prepare=_tune_gpu, device=device)
+        return Row(name, _on_cpu, data, n, prepare=_tune_cpu, repeats=repeats)
+    return Row(name, _on_gpu, data, n, prepare=_tune_gpu, device=device)
 
 
 def _tune_cpu(X: Array, _: Array) -> tuple[Array, Tile, ThreadpoolController]:
     X, blas = X.astype(np.float32), ThreadpoolController()
 
+    some = X[: 8192 if X.shape[1] < 200 else 4096]
+
     def trial(tile: Tile) -> float:
-        return min(timeit.repeat(partial(_on_cpu, X[:8192], tile, blas), number=1, repeat=5))
+        return min(timeit.repeat(partial(_on_cpu, some, tile, blas), number=1, repeat=5))
 
     return X, min(CPU_TILES, key=trial), blas
 

@@ -52,7 +52,9 @@ def run(rows: Iterable[Row], *, quick: bool) -> Iterator[Record]:
 
 def _compile() -> None:
     """Fill Numba's disk cache, so that the compiler's memory is in no row's peak."""
-    scores.ours(*generate("noise", WARM_UP_SAMPLES), accelerator="numba")
+    for kind, k in (("noise", 20), ("tied", 20), ("noise", 100)):
+        with warnings.catch_warnings(action="ignore"):
+            scores.ours(*generate(kind, WARM_UP_SAMPLES), k, accelerator="numba")
 
 
 def _measure(row: Row) -> Measurement:

@@ -35,8 +35,9 @@ def require(module: str, *, extra: str) -> ModuleType:
 
 def is_sparse(x: Any) -> bool:
     """Whether x is a SciPy or CuPy sparse matrix. Imports neither."""
-    modules = (sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse"))
-    return any(module is not None and module.issparse(x) for module in modules)
+    modules: Any = (sys.modules.get(name) for name in ("scipy.sparse", "cupyx.scipy.sparse"))
+    # Another thread may be halfway through importing one.
+    return any(hasattr(module, "issparse") and module.issparse(x) for module in modules)
 
 
 @dataclass(frozen=True)

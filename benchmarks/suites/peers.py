@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import scores
-from benchmarks.rows import Row, Size, differs, faster
+from benchmarks.rows import Row, Size, differs, faster, slower
 
 
 def rows(size: Size) -> Iterator[Row]:
@@ -31,4 +31,11 @@ def rows(size: Size) -> Iterator[Row]:
         work = partial(scores.ours, k=percents, accelerator="off")
         yield (off := Row(f"{name} off", work, kind, n, [faster(sklearn, 4), differs(sklearn)]))
         work = partial(scores.ours, k=percents, accelerator="numba")
-        yield Row(f"{name} numba", work, kind, n, [faster(sklearn), differs(off, 0)], needs="numba")
+        yield Row(
+            f"{name} numba",
+            work,
+            kind,
+            n,
+            [faster(sklearn, 12), slower(off, 1), differs(off, 0)],
+            needs="numba",
+        )

@@ -14,6 +14,7 @@ KINDS = ("clustered", "noise")
 
 def rows(size: Size) -> Iterator[Row]:
     work, first = partial(scores.ours, accelerator="numba"), dict[str, Row]()
+    last = dict[str, Row]()
     for n in SIZES:
         yield (product := floor.row(f"floor {n // 1000}k", size(n)))
         for kind in KINDS:
@@ -23,7 +24,12 @@ def rows(size: Size) -> Iterator[Row]:
                 targets = [slower(product, 4), slower(start, growth**2), larger(start, growth)]
             row = Row(f"{kind} {n // 1000}k", work, kind, size(n), targets, needs="numba")
             first.setdefault(kind, row)
+            last[kind] = row
             yield row
+    targets = [slower(last["clustered"], 100), larger(last["clustered"], 10)]
+    yield Row(
+        "clustered 1M", work, "clustered", size(10**6), targets, repeats=1, needs="numba", long=True
+    )
 
 
 def plot(records: list[Record], path: Path) -> None:

@@ -18,6 +18,7 @@ from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Found, Searcher, self_first
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
+from drstable_xp.threads import for_each
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,13 @@ class Twin(Searcher):
         self.filter = ProductFilter(space)
         schedule = schedule or Schedule.plain(space.place, space.n)
         self.schedule, self.threads = schedule if schedule.cell else schedule.shuffled(), threads
-        self.points = self.place.full((space.n, space.width), 0.0)
-        for rows in space.chunks():
+        xp = self.place.xp
+        self.points = xp.empty((space.n, space.width), dtype=xp.float64)
+
+        def fill(rows: slice) -> None:
             self.points[rows, :] = space.points(rows)
+
+        for_each(fill, space.chunks(), threads, own_cores=False)
 
     def ordered(self, rows: Array, samples: Array) -> tuple[Array, Array]:
         """The permutation that puts each row's samples in rank order, and their distances."""

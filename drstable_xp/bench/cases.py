@@ -54,7 +54,7 @@ def _rank_rows(X: Array, Y: Array, execution: dx.Execution) -> Call:
 
 def _nearest_neighbours(X: Array, Y: Array, execution: dx.Execution) -> Call:
     def call() -> list[Array]:
-        found = dx.kernels.nearest_neighbours(X, k=K)
+        found = dx.kernels.nearest_neighbours(X, k=K, execution=execution)
         return [found.indices, found.distances]
 
     return call
@@ -138,7 +138,7 @@ def _laplacian_eigenmaps(X: Array, Y: Array, execution: dx.Execution) -> Call:
 CASES = {
     "pairwise_distances": Case(_pairwise_distances),
     "rank_rows": Case(_rank_rows),
-    "nearest_neighbours": Case(_nearest_neighbours),
+    "nearest_neighbours": Case(_nearest_neighbours, accelerated=True),
     "neighbourhood_mask": Case(_neighbourhood_mask),
     "masked_rank_sums": Case(_masked_rank_sums),
     "evaluate": Case(_evaluate, accelerated=True),

@@ -16,8 +16,14 @@ from drstable_xp.accelerators.numba.records import WORD
 from drstable_xp.accelerators.numba.simd import has_avx512, intrinsic, spread
 
 HEIGHT = 6  # rows at a time, whose sums fill three quarters of the vector registers
+RUN = 128  # terms that are summed apart, which shrinks the rounding bound of a long product
 
 INDEX = ir.IntType(64)
+
+
+def chain_length(width: int) -> int:
+    """A width whose plain product has as many roundings in a row as `panel_keys` has."""
+    return min(width, RUN + width // RUN)
 
 
 def _vector_at(builder: Any, data: Any, offset: Any, vector: Any) -> Any:
@@ -54,12 +60,15 @@ def panel_keys(
         starts = [
             builder.gep(left.data, [builder.mul(builder.zext(x, INDEX), depth)]) for x in numbers
         ]
-        for first in range(0, WORD, lanes * across):
-            columns = range(first, first + lanes * across, lanes)
+
+        def add_terms(columns: range, first: Any) -> None:
+            """The run of terms from `first` on. The first run starts the keys."""
             sums = [
                 [cgutils.alloca_once_value(builder, vector(None)) for _ in columns] for _ in starts
             ]
-            with cgutils.for_range(builder, depth) as loop:
+            stop = builder.add(first, INDEX(RUN))
+            stop = builder.select(builder.icmp_signed("<", stop, depth), stop, depth)
+            with cgutils.for_range(builder, stop, start=first) as loop:
                 line = builder.gep(right.data, [builder.mul(loop.index, INDEX(WORD))])
                 ys = [builder.load(_vector_at(builder, line, c, vector), align=1) for c in columns]
                 wanted = builder.gep(ahead, [builder.mul(loop.index, INDEX(64))])
@@ -70,10 +79,22 @@ def panel_keys(
                         builder.store(
                             builder.call(multiply_add, [x, y, builder.load(total)]), total
                         )
-            for r, row in enumerate(sums):
-                for c, total in zip(columns, row, strict=True):
-                    to = _vector_at(builder, result.data, r * WORD + c, vector)
-                    builder.store(builder.load(total), to, align=1)
+            places = [
+                (total, _vector_at(builder, result.data, r * WORD + c, vector))
+                for r, row in enumerate(sums)
+                for c, total in zip(columns, row, strict=True)
+            ]
+            with builder.if_then(builder.icmp_signed(">", first, INDEX(0))):
+                for total, to in places:
+                    builder.store(
+                        builder.fadd(builder.load(total), builder.load(to, align=1)), total
+                    )
+            for total, to in places:
+                builder.store(builder.load(total), to, align=1)
+
+        for column in range(0, WORD, lanes * across):
+            with cgutils.for_range_slice(builder, INDEX(0), depth, INDEX(RUN)) as (first, _):
+                add_terms(range(column, column + lanes * across, lanes), first)
         return context.get_dummy_value()
 
     return types.void(queries, rows, panel, types.intp, keys), generate

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from drstable_xp.accelerators.numba.microkernel import chain_length
 from drstable_xp.accelerators.numba.ordering import order_listed
 from drstable_xp.accelerators.numba.product import (
     BUFFER,
@@ -23,7 +24,7 @@ from drstable_xp.accelerators.numba.tree import MAGNIFIED, build_tree, scan_tree
 from drstable_xp.accelerators.twin import Scanned, Targets, Twin, padded
 from drstable_xp.backend import Array
 from drstable_xp.search.cells import Bounds, fill_panels, first_cells, out_of_reach, panels_shape
-from drstable_xp.search.filters import Rounding
+from drstable_xp.search.filters import MOSTLY_IN_DOUBT, Rounding
 from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Found
 from drstable_xp.spaces.base import Space
@@ -53,7 +54,11 @@ class NumbaSearcher(Twin):
         super().__init__(space, resident, columns, schedule, threads)
         self.reference, self.lock = Points(self.points, self.space.rooted), threading.Lock()
         if self.takes_cells(space):
-            self.tree, self.prepared = None, self._prepared(np.float32)
+            is_crowded = self.filter.doubt(self.schedule, 32) > MOSTLY_IN_DOUBT
+            self.tree, self.prepared = (
+                None,
+                self._prepared(np.float64 if is_crowded else np.float32),
+            )
         else:
             self.tree = build_tree(self.points, self.schedule.samples[: self.schedule.visited])
 
@@ -112,6 +117,10 @@ class NumbaSearcher(Twin):
         prepared, query = self.prepared, self.filter.query(rows)
         dtype, largest = prepared.samples.panels.dtype, self.filter.largest_norm
         rounding = Rounding.of(self.space.width, 8 * dtype.itemsize)
+        if dtype == np.float32:
+            rounding = replace(
+                rounding, factor=Rounding.of(chain_length(self.space.width), 32).factor
+            )
         step = self.filter.index_step if dtype == np.float64 else 0.0
         bound = Bound(0.0 if step else rounding.factor, rounding.underflow, largest)
         cells = prepared.cells._replace(first=self.schedule.cell and first_cells(k, self.schedule))

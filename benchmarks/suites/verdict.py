@@ -52,7 +52,10 @@ def _against_sklearn(size: Size) -> Iterator[Row]:
     yield (peer := Row("one k sklearn", scores.sklearn, "clustered", n, repeats=1, needs="sklearn"))
     work, targets = partial(_every_k, accelerator="off"), [faster(peer, 2), differs(peer, 1e-9)]
     yield (off := Row("every k off", work, "clustered", n, targets))
-    work, targets = partial(_every_k, accelerator="numba"), [faster(peer, 2), differs(off, 0)]
+    work, targets = (
+        partial(_every_k, accelerator="numba"),
+        [faster(peer, 8), slower(off, 1), differs(off, 0)],
+    )
     yield Row("every k numba", work, "clustered", n, targets, needs="numba")
     work, targets = partial(_sampled, sample=size(SAMPLE)), [faster(peer, 1)]
     yield Row("sampled", work, "clustered", size(1_000_000), targets, repeats=1)

@@ -28,9 +28,9 @@ def count_narrow(
     low, high = xp.astype(low, xp.float32), xp.astype(high, xp.float32)
     for group in _split(order, np.cumsum(counts[order]) * cell // (KEYS_PER_ENTRY * entries)):
         rows = place.asarray(group)
-        pairs = xp.nonzero(xp.take(needed, rows, axis=0))
+        owners, cells = xp.nonzero(xp.take(needed, rows, axis=0))
         lines, slots = lines_by_pair(
-            xp.take(lifted, rows, axis=0), panels, *pairs, xp.float32, entries
+            xp.take(lifted, rows, axis=0), panels, owners, cells, xp.float32, entries
         )
         sizes = counts[group]
         starts, kinds = np.cumsum(sizes) - sizes, np.log(sizes) // np.log(SLACK)

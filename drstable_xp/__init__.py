@@ -4,8 +4,7 @@ from drstable_xp import drstable, kernels
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.embeddings.classical import ClassicalMDSResult, classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.methods import embed
-from drstable_xp.embeddings.principal import PCA as PCAResult
-from drstable_xp.embeddings.principal import pca
+from drstable_xp.embeddings.principal import PCAResult, pca
 from drstable_xp.embeddings.smacof import MetricMDSResult, metric_mds
 from drstable_xp.embeddings.spectral import SpectralResult, diffusion_map, laplacian_eigenmaps
 from drstable_xp.errors import ConvergenceError, DrStableWarning, MemoryBudgetError
@@ -20,6 +19,7 @@ from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Inter
 from drstable_xp.quality.sklearn_style import continuity, trustworthiness
 from drstable_xp.workflows.agreement import Stability, estimate_stability
 from drstable_xp.workflows.consensus import Consensus, consensus
+from drstable_xp.workflows.refinement import Refinement, refine
 from drstable_xp.workflows.stability import stability
 
 __version__ = "0.1.0"
@@ -47,6 +47,7 @@ __all__ = [
     "Neighbours",
     "PCAResult",
     "Pointwise",
+    "Refinement",
     "SpectralResult",
     "Stability",
     "classical_mds",
@@ -66,6 +67,7 @@ __all__ = [
     "laplacian_eigenmaps",
     "metric_mds",
     "pca",
+    "refine",
     "stability",
     "trustworthiness",
 ]

@@ -251,6 +251,27 @@ def bincount(values: Array, length: int) -> Array:
     return xp.diff(xp.searchsorted(xp.sort(values, stable=False), place.arange(0, length + 1)))
 
 
+def add_at(total: Array, index: Array, values: Array) -> None:
+    """total[index] += values for a vector, repeats included. Every call rounds alike."""
+    place = Place.of(total)
+    xp, size = place.xp, total.shape[0]
+    index, values = xp.reshape(index, (-1,)), xp.reshape(values, (-1,))
+    if place.is_numpy:
+        np.add.at(total, index, values)
+        return
+    values = xp.astype(values, xp.float64)
+    if place.is_cupy:  # its threads add in any order, which only integers forgive
+        unit = xp.max(xp.abs(values)) * (values.shape[0] / 2**62) + 1e-300
+        whole = xp.zeros(size, dtype=xp.uint64)
+        xp.add.at(whole, index, xp.astype(values / unit, xp.int64).view(xp.uint64))
+        total += whole.view(xp.int64) * unit
+        return
+    order = xp.argsort(index, stable=True)
+    running = xp.cumulative_sum(xp.take(values, order), include_initial=True)
+    ends = xp.searchsorted(xp.take(index, order), place.arange(0, size + 1))
+    total += xp.astype(xp.diff(xp.take(running, ends)), total.dtype)
+
+
 def unsort(values: Array, order: Array) -> Array:
     """Undo a permutation of each row: result[i, order[i, j]] = values[i, j]."""
     place = Place.of(order)

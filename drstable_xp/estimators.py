@@ -12,9 +12,10 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, dense_rows, on_input_device, require, to_host
 from drstable_xp.embeddings.classical import classical_mds
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
+from drstable_xp.embeddings.softrank import softrank
 from drstable_xp.embeddings.spectral import laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
-from drstable_xp.hints import ArrayLike
+from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -23,7 +24,7 @@ require("sklearn", extra="sklearn")
 from sklearn import base, get_config, pipeline  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["ClassicalMDS", "LaplacianEigenmaps", "NeighbourhoodScorer"]
+__all__ = ["ClassicalMDS", "LaplacianEigenmaps", "NeighbourhoodScorer", "SoftRank"]
 
 
 class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.BaseEstimator):
@@ -249,6 +250,65 @@ class LaplacianEigenmaps(_Estimator):
         self.metric = metric
         self.p = p
         self.disconnected = disconnected
+        self.execution = execution
+
+
+def _seeded_softrank(X: Array, *, random_state: Seed | None, **settings: Any) -> Any:
+    return softrank(X, rng=random_state, **settings)
+
+
+class SoftRank(_Estimator):
+    """`drstable_xp.embed(X, "softrank")` as a scikit-learn estimator. It places no new samples.
+
+    The picture is fitted to the rank scores, which so flatter it.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+        Dimensions of the embedding.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    random_state : int or numpy.random.Generator, optional
+        None is seed 0.
+    execution : Execution, optional
+        Memory, threads, accelerator and progress.
+
+    Attributes
+    ----------
+    embedding_ : array of shape (N, components)
+        The coordinates of the fitted samples.
+    result_ : drstable_xp.Embedding
+        All that the function returned.
+    n_features_in_ : int
+        The number of features, or N for precomputed distances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from drstable_xp.estimators import SoftRank
+    >>> X = np.random.default_rng(0).normal(size=(60, 4))
+    >>> SoftRank(random_state=1).fit_transform(X).shape
+    (60, 2)
+    """
+
+    _function = staticmethod(_seeded_softrank)
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        metric: MetricLike = "euclidean",
+        p: float = 2.0,
+        random_state: Seed | None = None,
+        execution: Execution | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.metric = metric
+        self.p = p
+        self.random_state = random_state
         self.execution = execution
 
 

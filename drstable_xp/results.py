@@ -18,6 +18,10 @@ class Result:
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError
 
+    def _is_fitted(self) -> bool:
+        """Whether it is a picture that was optimised for the rank scores, which so flatter it."""
+        return False
+
     def _title(self) -> str:
         return type(self).__name__
 

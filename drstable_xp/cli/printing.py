@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from drstable_xp.backend import to_host
+from drstable_xp.embeddings.base import Embedding
 
 
 def plain(value: Any) -> Any:
@@ -40,3 +41,11 @@ def _cell(value: Any) -> str:
         return f"{value:.4f}"
     text = "-" if value is None else str(value)
     return text if text.isprintable() else repr(text)
+
+
+def print_written(output: str, found: Embedding) -> None:
+    """What a command's file of coordinates holds."""
+    rows, width = found.embedding.shape
+    how = "unchanged" if found.method == "unchanged" else f"by {found.method}"
+    how += ", fitted to the rank scores" * found._is_fitted()
+    typer.echo(f"{output}: {rows:,} rows, {width} component{'s' * (width > 1)}, {how}")

@@ -66,9 +66,13 @@ class Embedding(Result):
         width = self.embedding.shape[1]
         return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)})
 
+    def _is_fitted(self) -> bool:
+        return self.method == "softrank"
+
     def _title(self) -> str:
         n, width = self.embedding.shape
-        return f"{width}-D embedding of {n} samples, by {self.method}"
+        note = ", fitted to the rank scores" * self._is_fitted()
+        return f"{width}-D embedding of {n} samples, by {self.method}{note}"
 
 
 def checked(X: Any, metric: Metric, n_components: Any, spare: int = 0) -> tuple[Space, int]:

@@ -27,6 +27,7 @@ from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fal
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.refusals import called, mark_sizes
 from drstable_xp.embeddings.smacof import metric_mds
+from drstable_xp.embeddings.softrank import softrank
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
 from drstable_xp.errors import Argument, Message, Phrase, Setting
@@ -44,6 +45,7 @@ OURS: dict[str, Callable[..., Embedding]] = {
     "laplacian_eigenmaps": laplacian_eigenmaps,
     "metric_mds": metric_mds,
     "pca": pca,
+    "softrank": softrank,
 }
 SPELLINGS = {
     "DiffusionMap": "diffusion_map",
@@ -51,6 +53,7 @@ SPELLINGS = {
     "LaplacianEigenmap": "laplacian_eigenmaps",
     "MDS": "classical_mds",
 }
+SEEDED = ("softrank",)
 FEATURES_ONLY = ("ica", "kernel_pca", "lle", "pca")
 
 
@@ -74,10 +77,11 @@ def embed(
     X : array-like of shape (N, features)
         The data, or whatever else the method takes.
     method : str, callable or estimator
-        Required. The name of an embedding function here, or "ica", "lle", "nmds", "tsne" or "umap";
-        a function of X; or an estimator with `fit_transform`, of which a copy is fitted. It may be
-        a keyword. Given by position, it leaves the keyword to the method itself, as in embed(X,
-        "lle", method="modified").
+        Required. The name of an embedding function here; "softrank", which is fitted to the rank
+        scores as by `refine`; "ica", "lle", "nmds", "tsne" or "umap"; a function of X; or an
+        estimator with `fit_transform`, of which a copy is fitted. It may be a keyword. Given by
+        position, it leaves the keyword to the method itself, as in embed(X, "lle",
+        method="modified").
     n_components : int, optional
         Dimensions of the embedding: 2 unless the method carries its own setting.
     rng : int or numpy.random.Generator, optional
@@ -204,6 +208,8 @@ def _without_metric(name: str, params: Params) -> Params:
 
 def _by_ours(name: str, X: Any, request: _Request) -> Embedding:
     params = _without_metric(name, request.params) if name in FEATURES_ONLY else request.params
+    if name in SEEDED:
+        params = {"rng": request.rng} | params
     return called(OURS[name], X, n_components=request.count, execution=request.execution, **params)
 
 

@@ -148,7 +148,7 @@ def strain_of(eigenvalues: Array, squared_norm: float) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PCA(Embedding):
+class PCAResult(Embedding):
     """Principal components, as `pca` returns them.
 
     Attributes
@@ -202,8 +202,11 @@ class PCA(Embedding):
         return self._projection(X)
 
 
+PCA = PCAResult  # the name that pickles from 0.1.0 hold
+
+
 @on_input_device
-def pca(X: ArrayLike, *, n_components: int = 2, execution: Execution | None = None) -> PCA:
+def pca(X: ArrayLike, *, n_components: int = 2, execution: Execution | None = None) -> PCAResult:
     """Principal components of dense, memory-mapped or sparse features, centred but not scaled.
 
     Sparse input costs time and memory in proportion to its stored values.
@@ -231,7 +234,7 @@ def pca(X: ArrayLike, *, n_components: int = 2, execution: Execution | None = No
     space, count = checked(X, Metric("euclidean"), n_components)
     assert isinstance(space, Features)
     found = principal(space, count, execution, with_strain=False)
-    return PCA(
+    return PCAResult(
         embedding=found.embedding,
         method="pca",
         eigenvalues=found.eigenvalues / (space.n - 1),

@@ -79,6 +79,11 @@ def reduced(execution: Execution, held: int) -> Execution:
     return replace(execution, memory_limit=max(_bytes(execution.memory_limit) - held, 1))
 
 
+def unnamed(execution: Execution) -> Execution:
+    """For a step that a named accelerator may not serve, in a call that it serves elsewhere."""
+    return execution if execution.accelerator == "off" else replace(execution, accelerator="auto")
+
+
 @dataclass(frozen=True)
 class Resources:
     """The settings made definite for one device."""

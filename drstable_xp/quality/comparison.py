@@ -75,6 +75,9 @@ class Comparison(Result, Mapping[Name, Evaluation]):
         For each k, the names from best to worst.
     best : tuple
         For each k, the name of the best.
+    fitted : tuple
+        The names of those given as results of `refine`, `softrank` or `consensus`. They were
+        fitted to the rank scores, which so flatter them.
 
     Examples
     --------
@@ -92,6 +95,7 @@ class Comparison(Result, Mapping[Name, Evaluation]):
     rank_by: str
     ranking: tuple[tuple[Name, ...], ...]
     _evaluations: dict[Name, Evaluation]
+    fitted: tuple[Name, ...] = ()
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
 
@@ -171,7 +175,10 @@ class Comparison(Result, Mapping[Name, Evaluation]):
         return table[["rank", *table.columns[:-1]]]
 
     def _title(self) -> str:
-        return f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}"
+        note = f"; fitted to the rank scores: {', '.join(map(str, self.fitted))}" * bool(
+            self.fitted
+        )
+        return f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}{note}"
 
 
 @on_input_device
@@ -263,4 +270,7 @@ def compare(
         rank_by=rank_by,
         ranking=tuple(tuple(names[e] for e in order) for order in orders),
         _evaluations=dict(zip(names, results, strict=True)),
+        fitted=tuple(
+            name for name, x in embeddings.items() if isinstance(x, Result) and x._is_fitted()
+        ),
     )

@@ -23,6 +23,7 @@ from drstable_xp.spaces.base import Space
 MANY_TIES = 0.05
 # With fewer samples than this for each neighbour, a CPU sorts whole rows quicker than it searches.
 SAMPLES_PER_K = 80
+SHORT_LIST = 24
 ROW_BYTES = 4096  # for each sample, that sorting a few rows at a time needs
 
 
@@ -76,7 +77,8 @@ class PenaltyJob(SearchJob):
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Penalties]]:
         place, n, top = self.place, self.original.n, max(self.k)
         xp, k = place.xp, place.asarray(self.k)
-        sorts = not place.is_gpu and SAMPLES_PER_K * top > n and ROW_BYTES * n < resources.memory
+        is_long = top > max(n // SAMPLES_PER_K, SHORT_LIST)
+        sorts = is_long and not place.is_gpu and ROW_BYTES * n < resources.memory
         if sorts:
             spaces, most = self.spaces, max(4 * place.chunk // n, 8)
             plan, searchers = plan_search(

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import drstable_xp as dx
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.errors import DrStableWarning, Message
+from drstable_xp.execution.settings import unnamed
 from drstable_xp.quality.comparison import Comparison
 from drstable_xp.quality.curves import Coranking
 from drstable_xp.quality.fidelity import Fidelity
@@ -72,8 +73,7 @@ def examine(study: Study, execution: dx.Execution) -> Findings:
     rows = study.sample
     if n > MOST_ROWS_IN_FULL:
         rows = min(rows or n, MOST_SAMPLED_ROWS, max(SAMPLED_PAIRS // n, FEWEST_SAMPLED_ROWS))
-    if execution.accelerator == "cuda":  # its kernel finds neighbours, not whole rows of ranks
-        execution = replace(execution, accelerator="auto")
+    execution = unnamed(execution)  # not every twin has whole rows of ranks
 
     def of_each(function: Callable[..., Any], what: str) -> dict[str, Any]:
         results = {}

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
-from drstable_xp.embeddings.base import Embedding, component_count, widened
+from drstable_xp.embeddings.base import Embedding, component_count
 from drstable_xp.embeddings.methods import FEATURES_ONLY, resolve
-from drstable_xp.embeddings.principal import principal
-from drstable_xp.embeddings.refinement import refined
+from drstable_xp.embeddings.rank_descent import Descent
+from drstable_xp.embeddings.softrank import as_seed, untangled
 from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.running import run
 from drstable_xp.execution.searching import run_search
@@ -20,21 +20,19 @@ from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.hints import ArrayLike, Method, Name, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.quality import formulas
-from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.pairing import matched_spaces, named_embeddings
 from drstable_xp.quality.penalties import PenaltyJob
 from drstable_xp.spaces.base import Space, all_distances
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.workflows import blend, method_settings
+from drstable_xp.workflows.refinement import Verdict, on_axes
 
 if TYPE_CHECKING:
     import pandas as pd
 
 EUCLIDEAN = Metric("euclidean")
 REFINE = Setting("method", "refine")
-KEPT_SHARES = (1.0, 0.25, 0.0)
-JUDGING_ROWS = 1000
 TILE_BUDGET = 2**30  # the default for classical MDS, which would else keep all N × N distances
 
 
@@ -47,7 +45,7 @@ class Consensus(Embedding):
     embedding : array of shape (N, components)
         The coordinates, on the input's device.
     method : str
-        The name of the method that embedded the blend.
+        The method that made them; "unchanged" if no picture beat the input `start`.
     eigenvalues, residuals : array of shape (components,) or None
         Each component's eigenvalue and residual, if the method solves an eigenproblem.
     weights : array of shape (N, inputs)
@@ -56,6 +54,15 @@ class Consensus(Embedding):
         The inputs, in the order of those columns.
     weighting : str
         "fidelity", "eigenscore" or "equal".
+    blended : bool
+        Whether the blend went into the picture. With an original, "refine" keeps the best input,
+        refined alone, if that comes out better.
+    start : hashable or None
+        The input whose points were moved, if any were.
+    auc : float or None
+        With an original and "refine", the picture's R_NX AUC, judged as by `refine`.
+    input_auc : tuple of float, or None
+        The same for each of `names`, on as many of its principal axes as the picture has.
 
     Examples
     --------
@@ -70,6 +77,10 @@ class Consensus(Embedding):
     weights: Array
     names: tuple[Hashable, ...]
     weighting: str
+    blended: bool = True
+    start: Hashable | None = None
+    auc: float | None = None
+    input_auc: tuple[float, ...] | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """The result as a table on the host.
@@ -92,8 +103,12 @@ class Consensus(Embedding):
         columns = {f"weight_{name}": x for name, x in zip(self.names, weights, strict=True)}
         return super().to_frame().assign(**columns)
 
+    def _is_fitted(self) -> bool:
+        return self.auc is not None and self.method == "refine"
+
     def _title(self) -> str:
-        return f"Consensus with {self.weighting} weights: {super()._title()}"
+        how = f"with {self.weighting} weights" if self.blended else f"from {self.start!r} alone"
+        return f"Consensus {how}: {super()._title()}"
 
 
 @on_input_device
@@ -124,8 +139,8 @@ def consensus(
         Favour the embeddings that keep a point's neighbours (the default with `original`), those
         that agree with the others (the default without), or none.
     method : str, callable or estimator, default "refine"
-        "refine" moves the points of the weightiest input. Otherwise, anything that `embed` runs on
-        precomputed distances.
+        "refine" fits a picture to the ranks of the blend, and then to those of the `original` if
+        there is one. Otherwise, anything that `embed` runs on precomputed distances.
     metric : str or callable, default "euclidean"
         The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
         function of two rows.
@@ -183,36 +198,33 @@ def consensus(
     shares = scores / xp.sum(scores, axis=1, keepdims=True)
     space = blend.Blend(shares / (2 * lengths), Metric("precomputed"), parts)
 
+    made = partial(Consensus, weights=shares, names=tuple(called), weighting=weights)
     if embedder is None:
-        best = parts[int(xp.argmax(xp.sum(shares, axis=0)))]
-        points, *others = _candidates(space, best, count, execution)
+        starts = {
+            name: on_axes(x.points(slice(0, n)), count)
+            for name, x in zip(called, parts, strict=True)
+        }
         if original is not None:
-            twin = "off" if execution.accelerator == "off" else "auto"  # not all can order
-            judge = partial(
-                coranking, original, metric=metric, p=p, sample=min(n, JUDGING_ROWS), rng=0
-            )
-            judging = replace(execution, accelerator=twin)
-            points = max(points, *others, key=lambda x: judge(x, execution=judging).auc)
-        found = Embedding(embedding=points * signs(points), method="refine")
-    elif embedder.is_ours:  # these read a space tile by tile
+            return _for_original(spaces[0], space, starts, as_seed(rng), execution, made)
+        start = tuple(called)[int(xp.argmax(xp.sum(shares, axis=0)))]
+        points = Descent(space, count, as_seed(rng), execution).polished(starts[start])
+        return made(embedding=points * signs(points), method="refine", start=start)
+    if embedder.is_ours:  # these read a space tile by tile
         if embedder.name == "classical_mds" and execution.memory_limit is None:
             budget = min(Resources.of(execution, place).memory, TILE_BUDGET)
             execution = replace(execution, memory_limit=budget)
-        found = embedder(space, n_components=count, execution=execution, **params)
+        found = embedder(space, n_components=count, rng=rng, execution=execution, **params)
     else:
         purpose = f"{embedder.name} of the consensus of {n} samples"
         Resources.of(execution, place).demand(16 * n * n, purpose, Message(", or try ", REFINE))
         params = told | params
         distances = all_distances(space, n, 0)
         found = embedder(distances, n_components=count, rng=rng, execution=execution, **params)
-    return Consensus(
+    return made(
         embedding=found.embedding,
         method=found.method,
         eigenvalues=found.eigenvalues,
         residuals=found.residuals,
-        weights=shares,
-        names=tuple(called),
-        weighting=weights,
     )
 
 
@@ -239,12 +251,29 @@ def _r_nx(original: Space, parts: tuple[Space, ...], execution: Execution) -> li
     return [formula.each(own.kept) for own in run_search(job, execution, "fidelity").embeddings]
 
 
-def _candidates(space: Space, best: Features, count: int, execution: Execution) -> list[Array]:
-    """The best input refined against the consensus: all the way, part of it, and not at all."""
-    xp = space.place.xp
-    # Its principal axes do not depend on how it was turned or mirrored.
-    start = principal(best, min(count, best.width), execution).embedding * best.scale
-    start = widened(start, count)
-    end = refined(space, start, execution)
-    start = start * (xp.linalg.vector_norm(end) / xp.linalg.vector_norm(start))
-    return [start + share * (end - start) for share in KEPT_SHARES]
+def _for_original(
+    original: Space,
+    blended: Space,
+    starts: dict[Hashable, Array],
+    seed: int,
+    execution: Execution,
+    made: Callable[..., Consensus],
+) -> Consensus:
+    """The best of three: the best input, that input refined, and a picture of the blend refined."""
+    input_auc = Verdict.of(original, list(starts.values()), seed, execution).means
+    best = max(zip(starts, input_auc, strict=True), key=lambda pair: pair[1])[0]
+    count = starts[best].shape[1]
+    mixed = untangled(Descent(blended, count, seed, execution), blended, count)
+    descent = Descent(original, count, seed, execution)
+    pictures = [starts[best], descent.polished(starts[best]), descent.polished(mixed)]
+    verdict = Verdict.of(original, pictures, seed, execution)
+    gainers = [at for at in (1, 2) if verdict.is_better(at, 0)]
+    chosen = max(gainers, key=verdict.means.__getitem__, default=0)
+    return made(
+        embedding=pictures[chosen] * signs(pictures[chosen]),
+        method="refine" if chosen else "unchanged",
+        blended=chosen == 2,
+        start=None if chosen == 2 else best,
+        auc=verdict.means[chosen],
+        input_auc=tuple(input_auc),
+    )

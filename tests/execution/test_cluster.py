@@ -186,7 +186,7 @@ def test_a_dask_cuda_worker_uploads_what_a_gpu_can_take(monkeypatch):
         dx.evaluate(X, Y, metric="seuclidean", execution=execution)
         assert not uploads
         dx.evaluate(X, Y, execution=execution)
-        assert uploads == ["cuda"] * 3  # both spaces and the query rows, once
+        assert uploads == ["cuda"] * 4  # both spaces, the query rows and a schedule, once
 
 
 def test_a_client_is_checked():

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -22,7 +22,7 @@ from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
 from drstable_xp.cli.flags.standardizing import Standardize, standardized
-from drstable_xp.cli.printing import print_json, print_table
+from drstable_xp.cli.printing import print_json, print_table, print_written
 
 
 class Weights(StrEnum):
@@ -108,7 +108,21 @@ def consensus(
     (rows, width), means = points.shape, dict(zip(found.names, shares.mean(axis=0), strict=True))
     if as_json:
         body = {"output": output, "method": found.method, "rows": rows, "components": width}
+        aucs = found.input_auc and dict(zip(found.names, found.input_auc, strict=True))
+        body |= {
+            "blended": found.blended,
+            "start": found.start,
+            "auc": found.auc,
+            "input_auc": aucs,
+        }
         print_json(body | {"weights": found.weighting, "mean_weight": means})
         return
-    typer.echo(f"{output}: {rows:,} rows, {width} component{'s' * (width > 1)}, by {found.method}")
-    print_table(["embedding", f"mean {found.weighting} weight"], list(means.items()))
+    print_written(output, found)
+    columns: dict[str, Any] = {"embedding": means, f"mean {found.weighting} weight": means.values()}
+    if found.input_auc:
+        source = (
+            "the blend" if found.blended else f"{found.start} alone, which the blend did not beat"
+        )
+        typer.echo(f"R_NX AUC {found.auc:.4f}, from {source}")
+        columns["R_NX AUC"] = found.input_auc
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))

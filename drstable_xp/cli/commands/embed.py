@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import numpy as np
-import typer
 from typer import Argument, Option
 
 import drstable_xp as dx
@@ -12,7 +11,7 @@ from drstable_xp.cli.flags.embedding import Embedding, Output, quiet_stdout
 from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
-from drstable_xp.cli.printing import plain, print_json, print_table
+from drstable_xp.cli.printing import plain, print_json, print_table, print_written
 
 
 def embed(
@@ -54,7 +53,7 @@ def embed(
         body = {"output": output, "method": found.method, "rows": rows, "components": width}
         print_json(body | {"eigenvalues": found.eigenvalues, "correlation": correlation})
         return
-    typer.echo(f"{output}: {rows:,} rows, {width} component{'s' * (width > 1)}, by {found.method}")
+    print_written(output, found)
     columns: dict[str, Any] = {"component": range(1, width + 1)}
     if found.eigenvalues is not None:
         columns["eigenvalue"] = [f"{x:.6g}" for x in to_host(found.eigenvalues)[:width]]

@@ -1,0 +1,40 @@
+"""Some of a space's samples, at the same distances from each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from drstable_xp.backend import Array, dense_rows
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
+
+
+def subset(space: Space, ids: Array) -> Space:
+    """Features are copied, which keeps their quick searches. Any other space is read in place."""
+    if not isinstance(space, Features):
+        return _View(ids, space.metric, space)
+    is_indexable = space.is_sparse or space.place.is_numpy
+    data = space.data[ids] if is_indexable else space.place.xp.take(space.data, ids, axis=0)
+    return replace(
+        space, data=data, units=None if space.units is None else dense_rows(space.units, ids)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _View(Space):
+    """`data` holds the ids in the `whole`."""
+
+    whole: Space
+
+    @property
+    def width(self) -> int:
+        return self.whole.width
+
+    def tile(self, rows: Array, columns: slice | Array) -> Array:
+        return self.whole.tile(self.data[rows], self.data[columns])
+
+    def pairs(self, i: Array, j: Array, entries: int) -> Array:
+        return self.whole.pairs(self.data[i], self.data[j], entries)
+
+    def reported(self, distances: Array) -> Array:
+        return self.whole.reported(distances)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from drstable_xp.accelerators.choice import ACCELERATORS, Route, Task, choose
 from drstable_xp.execution.settings import Resources
-from drstable_xp.search.arranging import arrange
+from drstable_xp.search.arranging import arrange, preparing_threads
 from drstable_xp.search.pruned import PrunedSearcher
 from drstable_xp.search.schedule import Schedule
 from drstable_xp.search.searcher import Cost, Searcher
@@ -17,6 +17,8 @@ NARROWEST_TILE = 32
 # Below this many rows a block spends more on reading the columns than on using them, so
 # tiles are narrowed before blocks are shortened further.
 SHORTEST_GOOD_BLOCK = 32
+# A budget that cuts a pruned search's tiles below this is better spent on a plain search.
+NARROWEST_PRUNED = 512
 
 
 @dataclass(frozen=True)
@@ -86,32 +88,40 @@ def plan_search(
         return arrange(route.space, n_rows, listed[s], memory, resources.threads, cells)
 
     orders = [scheduled(s, route) for s, route in enumerate(routes)]
-    is_pruned = any(schedule.cell for schedule in orders)
-    held, picks = reserved, []
-    for route, schedule in zip(routes, orders, strict=True):
-        kinds: list[type[Searcher]] = [route.searcher] * (route.searcher is not Searcher)
-        kinds += [PrunedSearcher] * (is_pruned and PrunedSearcher.applies(route.space))
-        kinds.append(Searcher)
-        for kind in kinds:
-            size = kind.resident_bytes(route.space, schedule)
-            if fits := held + size <= memory // 2 or (named and kind.must_be_resident):
-                break
-        held += size * fits
-        picks.append(_Pick(route, schedule, kind, fits))
 
-    def costs() -> list[Cost]:
-        each = (
-            x.kind.cost(x.route.space, n, x.schedule) for x, n in zip(picks, listed, strict=True)
-        )
-        return [
-            replace(x, best_rows=min(x.best_rows, most_rows), per_block=per_thread) for x in each
-        ]
+    def planned(is_pruned: bool) -> tuple[Plan, list[_Pick]]:
+        held, picks = reserved, []
+        for route, schedule in zip(routes, orders, strict=True):
+            kinds: list[type[Searcher]] = [route.searcher] * (route.searcher is not Searcher)
+            kinds += [PrunedSearcher] * (is_pruned and PrunedSearcher.applies(route.space))
+            kinds.append(Searcher)
+            for kind in kinds:
+                size = kind.resident_bytes(route.space, schedule)
+                if fits := held + size <= memory // 2 or (named and kind.must_be_resident):
+                    break
+            held += size * fits
+            picks.append(_Pick(route, schedule, kind, fits))
 
-    if not named and held + _needed(costs(), 1, NARROWEST_TILE) > memory:
-        held, picks = reserved, [replace(x, kind=Searcher, is_resident=False) for x in picks]
-    plan = fit(costs(), n_rows, resources, held)
+        def costs() -> list[Cost]:
+            pairs = zip(picks, listed, strict=True)
+            each = (x.kind.cost(x.route.space, n, x.schedule) for x, n in pairs)
+            return [
+                replace(x, best_rows=min(x.best_rows, most_rows), per_block=per_thread)
+                for x in each
+            ]
+
+        if not named and held + _needed(costs(), 1, NARROWEST_TILE) > memory:
+            held, picks = reserved, [replace(x, kind=Searcher, is_resident=False) for x in picks]
+        plan = fit(costs(), n_rows, resources, held)
+        for pick, cost, columns in zip(picks, costs(), plan.columns, strict=True):
+            if pick.kind is PrunedSearcher and columns < min(cost.best_columns, NARROWEST_PRUNED):
+                return planned(is_pruned=False)
+        return plan, picks
+
+    plan, picks = planned(any(schedule.cell for schedule in orders))
+    threads = preparing_threads(spaces[0].place, plan.threads, memory)
     searchers = [
-        x.kind(x.route.space, x.is_resident, columns, x.schedule, plan.threads)
+        x.kind(x.route.space, x.is_resident, columns, x.schedule, threads)
         for x, columns in zip(picks, plan.columns, strict=True)
     ]
     kept = [x.route for x in picks if x.route.searcher in (Searcher, x.kind)]

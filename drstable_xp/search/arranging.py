@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from drstable_xp.backend import Array, spans, to_host
+from drstable_xp.backend import Array, Place, spans, to_host
 from drstable_xp.search import partition
 from drstable_xp.search.cells import Bounds
 from drstable_xp.search.copies import find_copies
@@ -39,9 +39,15 @@ def arrange(
         visited = visited[after == xp.searchsorted(rest[0], visited)]
     cell = _cell_size(space, visited.shape[0], n_rows, listed, memory) if cells else 0
     if cell and _contrast(space, visited) < FLATTEST:
-        visited = partition.in_cells(space, visited, cell, threads)
+        threads = preparing_threads(place, threads, memory)
+        visited = partition.in_cells(space, visited, cell, threads, memory)
         return Schedule(xp.concat([visited, *rest]), cell=cell, copies=copies)
     return Schedule(xp.concat([visited, *rest]), copies=copies) if copies else plain
+
+
+def preparing_threads(place: Place, threads: int, memory: int) -> int:
+    """How many may pass over the data at once. Each holds a few chunks of it."""
+    return max(min(threads, memory // (96 * place.chunk)), 1)
 
 
 def _cell_size(space: Features, n: int, n_rows: int, listed: int, memory: int) -> int:

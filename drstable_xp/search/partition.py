@@ -18,12 +18,12 @@ PROBES = 48  # the samples of a part that choose its split
 BYTES_PER_SAMPLE = 20 * AXES + 64
 
 
-def in_cells(space: Features, samples: Array, cell: int, threads: int) -> Array:
+def in_cells(space: Features, samples: Array, cell: int, threads: int, memory: int) -> Array:
     """`samples`, reordered. Only the last cell may be short."""
     place, n, generator = space.place, samples.shape[0], np.random.default_rng(0)
     xp, n_cells = place.xp, -(-n // cell)
     order = everywhere = place.arange(0, n_cells * cell)
-    points = _coordinates(space, xp.take(samples, everywhere % n), threads, generator)
+    points = _coordinates(space, xp.take(samples, everywhere % n), threads, memory, generator)
     bits, starts = (n_cells * cell).bit_length(), np.array([0, n_cells])
     steps = 2 ** min(61 - bits - n_cells.bit_length(), 22)
     while (sizes := np.diff(starts)).max() > 1:
@@ -52,11 +52,12 @@ def in_cells(space: Features, samples: Array, cell: int, threads: int) -> Array:
 
 
 def _coordinates(
-    space: Features, samples: Array, threads: int, generator: np.random.Generator
+    space: Features, samples: Array, threads: int, memory: int, generator: np.random.Generator
 ) -> Array:
     """The leading principal coordinates, roughly, in float32 and at a scale near 1."""
     place, origin = space.place, centre(space)
-    xp, count = place.xp, max(min(1024, 8 * place.chunk // space.width), 2 * AXES)
+    xp, room = place.xp, min(8 * place.chunk, memory // 64)  # values, held three times over
+    count = max(min(1024, room // space.width), 2 * AXES)
     some = xp.take(samples, place.asarray(generator.integers(samples.shape[0], size=count)))
     host = to_host(space.points(some) - origin)
     unit = max(float(np.median(np.abs(host).max(axis=1))), 1e-150)

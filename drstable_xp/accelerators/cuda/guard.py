@@ -91,7 +91,7 @@ def _try_searcher(place: Place) -> None:
     space = make_space(place.asarray(_hard_rows(n, 7)), Metric("euclidean"), "the trial")
     rows = place.arange(0, 19)
     assert isinstance(space, Features)
-    cells = Schedule(in_cells(space, place.arange(0, n), 64, 1), cell=64)
+    cells = Schedule(in_cells(space, place.arange(0, n), 64, threads=1, memory=2**20), cell=64)
     for schedule, lists, k, count in ((None, 0, 5, 9), (cells, 64, 40, STAGED_SLOTS)):
         offsets = place.asarray(generator.integers(1, n, (rows.shape[0], count)))
         targets = (rows[:, None] + offsets) % n

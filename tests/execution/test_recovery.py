@@ -22,7 +22,8 @@ def device(monkeypatch):
 
 def score(xp):
     execution = dx.Execution(accelerator="off", threads=1)
-    return dx.evaluate(*map(xp, data.pair(200)), execution=execution).pointwise.to_frame()
+    k = 2  # with more, a CPU sorts whole rows and does not search
+    return dx.evaluate(*map(xp, data.pair(200)), k=k, execution=execution).pointwise.to_frame()
 
 
 def test_blocks_are_halved_until_they_fit_and_stay_so(xp, device):

@@ -67,7 +67,8 @@ def _measure(row: Row) -> Measurement:
     arrays = placed(data, row.device)
     arguments = prepared(arrays)
     is_slow = row.repeats == 1 and row.n > WARM_UP_SAMPLES
-    row.work(*(prepared([x[:WARM_UP_SAMPLES] for x in arrays]) if is_slow else arguments))
+    if row.warm:
+        row.work(*(prepared([x[:WARM_UP_SAMPLES] for x in arrays]) if is_slow else arguments))
     found = measure(lambda: list(row.work(*arguments)), row.device, row.repeats)
     return replace(found, peak_bytes=row.peak()) if row.peak else found
 

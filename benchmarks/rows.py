@@ -40,6 +40,7 @@ class Row:
     repeats: a row with 1 warms up on its first samples, any other on all of them.
     needs: a module without which the row is skipped.
     peak: for work on a GPU that allocates outside CuPy's pool.
+    warm: whether to warm up; a row that is not timed need not.
     long: run only with --long.
     """
 
@@ -53,6 +54,7 @@ class Row:
     repeats: int = 3
     needs: str | None = None
     peak: Callable[[], int | None] | None = None
+    warm: bool = True
     long: bool = False
 
 

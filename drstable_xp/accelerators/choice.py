@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from types import ModuleType
 
-from drstable_xp.backend import Place, gpu_problem, require
+from drstable_xp.backend import Array, Place, gpu_problem, require
 from drstable_xp.search.filters import WIDEST_FOR_FLOAT32
 from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
@@ -29,6 +29,7 @@ class Accelerator:
     `orderer(place)`.
 
     searches: the tasks that those do, on dense features that a product can filter.
+    descends: whether it has a `descent_gradient`, for fitting a picture to ranks.
     measures: the metrics that its ruler has.
     worth_loading, worth_using: the least work, in pairs of narrow rows, for which "auto" takes
         it. The first pays for importing it, the second only for preparing the data.
@@ -40,6 +41,7 @@ class Accelerator:
     problem: Callable[[], str | None]
     searches: Collection[Task]
     measures: Collection[str]
+    descends: bool = False
     worth_loading: float = 0
     worth_using: float = 0
 
@@ -93,6 +95,7 @@ ACCELERATORS = {
         _numba_problem,
         searches=(Task.SEARCH, Task.ORDER),
         measures=sorted(PORTABLE - {"precomputed"}),
+        descends=True,
         worth_loading=4e7,
         worth_using=2e5,
     ),
@@ -135,6 +138,15 @@ def choose(setting: str, spaces: Sequence[Space], rows: float, task: Task) -> li
             error = ValueError if all(reasons) else RuntimeError
             raise error(f"accelerator {setting!r} cannot run: {obstacle}")
     return [_route(chosen, space, task) if chosen else Route(space) for space in spaces]
+
+
+def descent_twin(setting: str, place: Place, work: float) -> Callable[..., Array] | None:
+    """It rounds in its own way, so the choice does not depend on what happens to be loaded."""
+    for x in ACCELERATORS.values():
+        is_wanted = setting == x.name or (setting == "auto" and work >= x.worth_loading)
+        if is_wanted and x.descends and x.takes(place) and not x.problem():
+            return x.load().descent_gradient
+    return None
 
 
 def _route(accelerator: Accelerator, space: Space, task: Task) -> Route:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from drstable_xp.accelerators.choice import Task, choose
+from drstable_xp.accelerators.choice import descent_twin
 from drstable_xp.backend import Array, add_at, namespace, spans, to_host, transposed
 from drstable_xp.embeddings import rank_lists
 from drstable_xp.embeddings.rank_losses import Affinities, Loss, SoftRanks, falling, gathered
@@ -24,6 +24,7 @@ from drstable_xp.threads import in_threads, serial_blas
 
 UNIT_RANK = 10  # lengths are in units of the usual distance to this neighbour
 MOMENTUM, MEMORY = 0.9, 0.95  # Adam's two decays
+FULL_COURSE = 10_000  # samples; from twice as many, a course takes 70% of its steps
 STRIPES = 16  # of rows, each with its own sum of forces, so that no thread count changes a bit
 
 
@@ -59,6 +60,7 @@ class Descent:
         resources.demand(held + block + 2**20, f"fitting the ranks of {space.n} samples")
         self.threads = min(resources.threads, (resources.memory - held) // block)
         self.quiet = reduced(resources.as_execution(), held)
+        self.twin = descent_twin(execution.accelerator, self.place, 40 * space.n**2)
         generator, lists = np.random.default_rng([seed, 0]), []
         with progress_bar(
             execution, "neighbours", len(rank_lists.levels(space.n)), "levels"
@@ -77,10 +79,9 @@ class Descent:
     def run(
         self, course: Course, start: Array, generator: np.random.Generator, label: str
     ) -> Array:
-        if self.place.is_numpy:  # one search may not pay for loading a twin, where all of them do
-            choose(
-                self.quiet.accelerator, [_picture(start)], self.n * course.steps / 8, Task.SEARCH
-            )
+        course = replace(
+            course, steps=round(course.steps * min(max(FULL_COURSE / self.n, 0.5), 1) ** 0.5)
+        )
         with progress_bar(self.execution, label, course.steps, "steps") as bar, serial_blas():
             return self._steps(course, start, generator, bar.update)
 
@@ -101,9 +102,12 @@ class Descent:
             for at, level in enumerate(levels):
                 if step % course.steps_per_search[min(at, 2)] == 0:
                     shown[at] = rank_lists.in_picture(points, level, generator, self.quiet)
-            done, axes = step / max(course.steps - 1, 1), list(xp.unstack(transposed(points)))
-            part = partial(
-                _gradient, course.loss(points, done), axes, self.true, list(shown.values())
+            done = step / max(course.steps - 1, 1)
+            given = course.loss(points, done), transposed(points), self.true, list(shown.values())
+            part = (
+                partial(_fused_gradient, self.twin, *given)
+                if self.twin
+                else partial(_gradient, *given)
             )
             parts = in_threads(part, stripes, min(self.threads, len(stripes)), self.place.is_numpy)
             gradient = sum(parts, xp.zeros_like(points))
@@ -129,7 +133,7 @@ class Descent:
 
 
 def parted(points: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """With no two equal. The steps magnify rounding errors, so a coarse grid first removes those."""
+    """With no two equal. The steps magnify rounding errors, so a coarse grid removes those."""
     return np.rint(points * 2**10) / 2**10 + generator.normal(0, 0.01, points.shape)
 
 
@@ -155,10 +159,11 @@ def _picture(points: Array) -> Space:
 
 
 def _gradient(
-    loss: Loss, axes: list[Array], true: Array, shown: list[Array], blocks: list[slice]
+    loss: Loss, by_axis: Array, true: Array, shown: list[Array], blocks: list[slice]
 ) -> Array:
     """Half of the part that some rows' lists give. Each pair moves both of its ends."""
     xp = namespace(true)
+    axes = xp.unstack(by_axis)
     totals = [xp.zeros_like(axis) for axis in axes]
     for rows in blocks:
         lists = true[rows, :], xp.concat([level[rows, :] for level in shown], axis=1)
@@ -172,3 +177,16 @@ def _gradient(
                 add_at(total, others, gap)
                 total[rows] -= xp.sum(gap, axis=1)
     return xp.stack(totals, axis=1)
+
+
+def _fused_gradient(
+    twin: Callable[..., Array],
+    loss: Loss,
+    by_axis: Array,
+    true: Array,
+    shown: list[Array],
+    blocks: list[slice],
+) -> Array:
+    rows = slice(blocks[0].start, blocks[-1].stop)
+    listed = np.concatenate([level[rows] for level in shown], axis=1)
+    return twin(np.ascontiguousarray(by_axis), true[rows], listed, rows.start, **loss.terms).T

@@ -56,9 +56,15 @@ def in_space(
         return neighbours(space, place.arange(0, space.n), level.k, execution).samples
     members, parts = np.array_split(generator.permutation(space.n), level.classes), []
     for own in members:
-        ids = place.asarray(own)
-        found = neighbours(subset(space, ids), place.arange(0, own.size), level.k, execution)
-        parts.append(ids[found.samples[:, level.skipped :]])
+        part, everyone = subset(space, ids := place.asarray(own)), place.arange(0, own.size)
+        if own.size <= 300 and own.size * space.row_size <= 2**15:  # over before a search is set up
+            distances = place.xp.where(
+                everyone[:, None] == everyone, -1.0, part.tile(everyone, slice(0, own.size))
+            )
+            nearest = place.xp.argsort(distances, axis=1, stable=True)[:, 1 : level.k + 1]
+        else:
+            nearest = neighbours(part, everyone, level.k, execution).samples
+        parts.append(ids[nearest[:, level.skipped :]])
     back = place.asarray(np.argsort(np.concatenate(members)))
     return place.xp.take(place.xp.concat(parts), back, axis=0)
 

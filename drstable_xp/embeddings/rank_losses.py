@@ -7,7 +7,7 @@ the data, whose pairs are pulled together, then for those in the picture, whose 
 from __future__ import annotations
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Loss(Protocol):
     """Made anew for each step, from the points and the share of the steps that is `done`."""
 
     floor: float  # added to each squared distance
+    terms: dict[str, Any]  # all that defines it, for a fused twin
 
     def __init__(self, points: Array, done: float) -> None: ...
 
@@ -55,12 +56,12 @@ class SoftRanks:
         highest = math.log(float(xp.sum(extent * extent)) + self.floor)
         self.bins = int((highest - self.lowest) * self.per_unit) + 2
 
-        steps = np.arange(-self.bins, self.bins) / BINS_PER_WIDTH
+        steps = np.arange(-(middle := self.bins + 16), middle + 1) / BINS_PER_WIDTH
         near = np.abs(steps) < 6  # subnormal numbers would slow the products
         bell = (
             np.exp(-(np.where(near, steps, 0) ** 2) / 2) * near / (width * math.sqrt(2 * math.pi))
         )
-        gaps = np.arange(self.bins) - np.arange(self.bins)[:, None] + self.bins
+        gaps = np.arange(self.bins) - np.arange(self.bins)[:, None] + middle
         tables = (
             bell[gaps],
             np.where(near, ndtr(steps), steps > 0)[gaps],
@@ -69,6 +70,13 @@ class SoftRanks:
         self.bell, self.ramp, self.weights, self.ranks = (
             place.asarray(x.astype(np.float32)) for x in tables
         )
+        self.terms = {"floor": self.floor, "weights": self.weights, "values": self.ranks}
+        self.terms |= {
+            "bins": self.bins,
+            "lowest": self.lowest,
+            "per_unit": self.per_unit,
+            "bell": bell,
+        }
 
     def slopes(self, true: Array, shown: Array) -> tuple[Array, Array]:
         xp, true, shown = self.place.xp, self._cells(true), self._cells(shown)
@@ -110,6 +118,7 @@ class Affinities:
         self.weights, self.pulls = (
             self.place.asarray(x.astype(np.float32)) for x in (weights, affinities)
         )
+        self.terms = {"floor": self.floor, "weights": self.weights, "values": self.pulls}
 
     def slopes(self, true: Array, shown: Array) -> tuple[Array, Array]:
         pushes = self.weights / shown

@@ -130,9 +130,7 @@ def refine(
     verdict = Verdict.of(space, [given, moved], seed, execution)
     before, after = verdict.means
     if not (refined := verdict.is_better(1, 0)):
-        inputs.warn(
-            f"refining found no better picture than the one given (AUC {before:.4f}), so that is returned"
-        )
+        inputs.warn(f"refining did not raise the AUC of {before:.4f}, so the picture is given back")
     return Refinement(
         embedding=moved if refined else given + 0.0,
         method="refine" if refined else "unchanged",

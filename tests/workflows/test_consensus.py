@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from sklearn.manifold import Isomap
 from sklearn.pipeline import make_pipeline
 
 import drstable_xp as dx
-from drstable_xp.embeddings import refinement
+from drstable_xp.embeddings import rank_descent, softrank
 from tests import data, oracle
 
 X, Y = data.pair(70)
@@ -60,26 +61,46 @@ def test_rotation_reflection_scale_and_threads_do_not_matter(original):
 
 
 def test_fidelity_weights_on_any_device(xp, monkeypatch):
-    monkeypatch.setattr(refinement, "STEPS", 12)
+    monkeypatch.setattr(rank_descent, "POLISHING", replace(rank_descent.POLISHING, steps=12))
+    monkeypatch.setattr(softrank, "UNTANGLING", replace(softrank.UNTANGLING, steps=12))
     found = dx.consensus({name: xp(x) for name, x in VIEWS.items()}, original=xp(X), n_components=4)
     host = dx.consensus(VIEWS, original=X, n_components=4)
     np.testing.assert_allclose(xp.back(found.weights), host.weights)
-    np.testing.assert_allclose(xp.back(found.embedding), host.embedding, atol=1e-6)
+    assert dx.coranking(X, xp.back(found.embedding)).auc == pytest.approx(host.auc, abs=0.02)
     np.testing.assert_allclose(host.weights.sum(axis=1), 1)
     assert list(found.to_frame())[4:] == [f"weight_{name}" for name in VIEWS]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("batch", [512, 20])
-def test_on_digits_it_beats_every_input_and_ignores_noise(monkeypatch, batch):
-    monkeypatch.setattr(refinement, "BATCH", batch)
+def test_on_digits_it_beats_every_input_and_ignores_noise():
     digits = load_digits().data[:400]
     views = {m: dx.embed(digits, m).embedding for m in ("pca", "isomap", "laplacian_eigenmaps")}
     views["noise"] = data.pair(400)[1]
     found = dx.consensus(views, original=digits)
     assert found.weights[:, -1].mean() < 0.02
     best = max(dx.coranking(digits, x).auc for x in views.values())
-    assert dx.coranking(digits, found.embedding).auc > best + 0.01
+    assert dx.coranking(digits, found.embedding).auc > best + 0.1
+    assert found.auc == pytest.approx(dx.coranking(digits, found).auc)
+    assert max(found.input_auc) == pytest.approx(best)
+    assert found.auc > dx.refine(digits, views[found.names[np.argmax(found.input_auc)]]).auc_after
+    assert (found.method, found.blended, found.start) == ("refine", True, None)
+
+
+def test_it_says_when_it_gives_an_input_back():
+    found = dx.consensus({"noise": VIEWS["noise"], "true": -Y}, original=Y)
+    assert (found.method, found.blended, found.start) == ("unchanged", False, "true")
+    assert dx.distance_fidelity(Y, found).pearson == pytest.approx(1)
+
+
+def test_the_blend_takes_from_each_input_where_it_is_faithful():
+    """Each input has one half right, and the other in a jumble that no local search undoes."""
+    rng = np.random.default_rng(0)
+    true = rng.uniform(size=(400, 2)) + np.repeat([[0, 0], [2, 0]], 200, axis=0)
+    views = {"left": true.copy(), "right": true.copy()}
+    rng.shuffle(views["left"][200:]), rng.shuffle(views["right"][:200])
+    found = dx.consensus(views, original=true)
+    assert found.blended
+    assert found.auc > max(dx.refine(true, x).auc_after for x in views.values()) + 0.05
 
 
 def test_a_far_point_does_not_cost_the_others_their_layout():

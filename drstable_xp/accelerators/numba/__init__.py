@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numba.core import event
 
 from drstable_xp import notices
+from drstable_xp.accelerators.numba import descent
 from drstable_xp.accelerators.numba.orderer import NumbaOrderer
 from drstable_xp.accelerators.numba.ruler import NumbaRuler
 from drstable_xp.accelerators.numba.searcher import NumbaSearcher
-from drstable_xp.backend import Place
+from drstable_xp.backend import Array, Place
 from drstable_xp.spaces.metrics import Metric
 
 
@@ -20,6 +22,19 @@ def searcher(place: Place) -> type[NumbaSearcher]:
 
 def orderer(place: Place) -> type[NumbaOrderer]:
     return NumbaOrderer
+
+
+def descent_gradient(axes: Array, true: Array, shown: Array, start: int, **terms: Any) -> Array:
+    """`terms` are those of `descent.Terms`; a loss with no histogram leaves out the last four."""
+    given: dict[str, Any] = {
+        "bins": 0,
+        "lowest": 0.0,
+        "per_unit": 0.0,
+        "bell": np.zeros(descent.TAPS),
+    } | terms
+    middle = slice((given["bell"].size - descent.TAPS) // 2, None)
+    given["bell"] = given["bell"][middle][: descent.TAPS].astype(np.float32)
+    return descent.gradient(axes, true, shown, start, descent.Terms(**given))
 
 
 def ruler(metric: Metric, place: Place) -> NumbaRuler:

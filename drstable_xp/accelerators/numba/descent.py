@@ -110,7 +110,7 @@ def _bin(pairs: Pairs, terms: Terms) -> tuple[int, int]:
         log = f(np.int32(bits >> 23)) - f(127) + x * (f(1.4235) + x * (f(-0.5877) + x * f(0.1642)))
         cell = min(np.int32(log * scale + shift), np.int32(terms.bins + TAPS - 1))
         pairs.cells[c], first, last = cell, min(first, cell), max(last, cell)
-    return first, last
+    return int(first), int(last)
 
 
 @inner

@@ -26,6 +26,7 @@ UNIT_RANK = 10  # lengths are in units of the usual distance to this neighbour
 MOMENTUM, MEMORY = 0.9, 0.95  # Adam's two decays
 FULL_COURSE = 10_000  # samples; from twice as many, a course takes 70% of its steps
 STRIPES = 16  # of rows, each with its own sum of forces, so that no thread count changes a bit
+FEWEST_ROWS = 8  # in a block, however tight the budget
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,15 @@ class Descent:
         self.blocks = list(spans(space.n, self.place.chunk // (2 * columns)))
         # Two sets of lists, a search for one level, the stripes' sums, and a block's temporaries.
         held = space.n * (24 * columns + 40 * rank_lists.LISTED + 8 * dimensions * (STRIPES + 8))
-        block = self.blocks[0].stop * ((72 + 8 * dimensions) * columns + 8000)
+        per_row = (72 + 8 * dimensions) * columns + 8000
         resources = Resources.of(execution, self.place)
+        # Other blocks round differently, so they shrink only where the usual ones cannot fit.
+        fitting = max((resources.memory - held - 2**20) // per_row, FEWEST_ROWS)
+        if fitting < self.blocks[0].stop:
+            self.blocks = list(spans(space.n, fitting))
+        block = self.blocks[0].stop * per_row
         resources.demand(held + block + 2**20, f"fitting the ranks of {space.n} samples")
-        self.threads = min(resources.threads, (resources.memory - held) // block)
+        self.threads = min(resources.threads, (resources.memory - held - 2**20) // block)
         self.quiet = reduced(resources.as_execution(), held)
         self.twin = descent_twin(execution.accelerator, self.place, 40 * space.n**2)
         generator, lists = np.random.default_rng([seed, 0]), []

@@ -10,6 +10,7 @@ import math
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from drstable_xp.backend import Array, Place, add_at
 from drstable_xp.embeddings.rank_lists import weights_and_ranks
@@ -61,14 +62,14 @@ class SoftRanks:
         bell = (
             np.exp(-(np.where(near, steps, 0) ** 2) / 2) * near / (width * math.sqrt(2 * math.pi))
         )
-        gaps = np.arange(self.bins) - np.arange(self.bins)[:, None] + middle
+        rows = slice(middle, middle - self.bins, -1)  # of views, which spare a small budget
         tables = (
-            bell[gaps],
-            np.where(near, ndtr(steps), steps > 0)[gaps],
+            sliding_window_view(bell, self.bins)[rows],
+            sliding_window_view(np.where(near, ndtr(steps), steps > 0), self.bins)[rows],
             *weights_and_ranks(self.n),
         )
         self.bell, self.ramp, self.weights, self.ranks = (
-            place.asarray(x.astype(np.float32)) for x in tables
+            place.asarray(x.astype(np.float32, order="C")) for x in tables
         )
         self.terms = {"floor": self.floor, "weights": self.weights, "values": self.ranks}
         self.terms |= {

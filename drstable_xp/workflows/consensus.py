@@ -45,7 +45,8 @@ class Consensus(Embedding):
     embedding : array of shape (N, components)
         The coordinates, on the input's device.
     method : str
-        The method that made them; "unchanged" if no picture beat the input `start`.
+        The method that made them; "unchanged" if no picture beat the input `start`, which is then
+        given centred and scaled, on its leading principal axes.
     eigenvalues, residuals : array of shape (components,) or None
         Each component's eigenvalue and residual, if the method solves an eigenproblem.
     weights : array of shape (N, inputs)
@@ -107,6 +108,8 @@ class Consensus(Embedding):
         return self.auc is not None and self.method == "refine"
 
     def _title(self) -> str:
+        if self.method == "unchanged":
+            return f"Consensus: the input {self.start!r} on its principal axes, as nothing beat it"
         how = f"with {self.weighting} weights" if self.blended else f"from {self.start!r} alone"
         return f"Consensus {how}: {super()._title()}"
 

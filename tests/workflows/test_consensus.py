@@ -89,6 +89,7 @@ def test_on_digits_it_beats_every_input_and_ignores_noise():
 def test_it_says_when_it_gives_an_input_back():
     found = dx.consensus({"noise": VIEWS["noise"], "true": -Y}, original=Y)
     assert (found.method, found.blended, found.start) == ("unchanged", False, "true")
+    assert "'true' on its principal axes" in repr(found)
     assert dx.distance_fidelity(Y, found).pearson == pytest.approx(1)
 
 
@@ -107,6 +108,20 @@ def test_a_far_point_does_not_cost_the_others_their_layout():
     flat = np.random.default_rng(0).uniform(size=(300, 2))
     found = dx.consensus({"a": np.vstack([flat, [1e7, 1e7]])})
     assert dx.distance_fidelity(flat, found.embedding[:-1]).pearson > 0.98
+
+
+def test_a_budget_too_small_for_the_usual_blocks(monkeypatch):
+    monkeypatch.setattr(rank_descent, "POLISHING", replace(rank_descent.POLISHING, steps=12))
+    monkeypatch.setattr(softrank, "UNTANGLING", replace(softrank.UNTANGLING, steps=12))
+    wide, flat = data.pair(300)
+    execution = dx.Execution(memory_limit=2_880_000, accelerator="off")  # what 0.1.0 needed
+    dx.consensus(VIEWS, original=X, execution=execution)
+    tracemalloc.start()
+    found = dx.consensus({"a": flat, "b": wide[:, :2]}, original=wide, execution=execution)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_880_000
+    assert found.auc > max(found.input_auc)
 
 
 def test_no_n_by_n_array():

@@ -164,7 +164,9 @@ def _in_frame_of(model: Array, points: Array) -> Array:
     )
     if not 1e-9 * np.abs(middle).max() < old:  # such a frame has no digits for a picture
         return points
-    return Place.of(points).asarray((host @ left @ right * (old / (new or 1.0)) + middle) * size)
+    with np.errstate(over="ignore"):
+        host = (host @ left @ right * (old / (new or 1.0)) + middle) * size
+    return Place.of(points).asarray(host) if np.isfinite(host).all() else points
 
 
 @dataclass(frozen=True)

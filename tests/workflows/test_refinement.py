@@ -85,6 +85,13 @@ def test_awkward_input_gives_a_finite_picture_that_is_no_worse(brief, kind, n):
     assert np.unique(dx.embed(odd, "softrank").embedding, axis=0).shape == (n, 2)
 
 
+def test_a_start_at_the_end_of_the_floats(brief):
+    wide = np.random.default_rng(0).normal(size=(30, 4))
+    found = dx.refine(wide, np.sign(wide[:, :2]) * 1.7e308)
+    assert found.refined
+    assert found.auc_after == pytest.approx(dx.coranking(wide, found).auc)
+
+
 def test_a_far_outlier_does_not_cost_the_others_their_layout():
     far, start = np.vstack([X, np.full(5, 1e9)]), np.vstack([Y, [1e12, -1e12]])
     usual = dx.refine(X, Y).auc_after

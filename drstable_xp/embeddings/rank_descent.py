@@ -16,7 +16,7 @@ from drstable_xp.embeddings import rank_lists
 from drstable_xp.embeddings.rank_losses import Affinities, Loss, SoftRanks, falling, gathered
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.running import progress_bar
-from drstable_xp.execution.settings import Execution, Resources, reduced, unnamed
+from drstable_xp.execution.settings import Execution, Resources, unnamed
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -63,16 +63,19 @@ class Descent:
         if fitting < self.blocks[0].stop:
             self.blocks = list(spans(space.n, fitting))
         block = self.blocks[0].stop * per_row
-        resources.demand(held + block + 2**20, f"fitting the ranks of {space.n} samples")
-        self.threads = min(resources.threads, (resources.memory - held - 2**20) // block)
-        self.quiet = reduced(resources.as_execution(), held)
+        resources.demand(held, f"fitting the ranks of {space.n} samples", ", or use classical MDS")
+        # The first MiB, for tables and small searches, is taken even from a budget that lacks it.
+        spare = max(resources.memory - held, 2**20)
+        self.threads = max(min(resources.threads, (spare - 2**20) // block), 1)
+        self.quiet = replace(resources, memory=spare).as_execution()
+        first = replace(execution, memory_limit=spare) if execution.memory_limit else execution
         self.twin = descent_twin(execution.accelerator, self.place, 40 * space.n**2)
         generator, lists = np.random.default_rng([seed, 0]), []
         with progress_bar(
             execution, "neighbours", len(rank_lists.levels(space.n)), "levels"
         ) as bar:
             for level in rank_lists.levels(space.n):
-                settings = reduced(execution, held) if level.classes == 1 else self.quiet
+                settings = first if level.classes == 1 else self.quiet
                 lists.append(rank_lists.in_space(space, level, generator, unnamed(settings)))
                 bar.update()
         self.true = self.place.xp.concat(lists, axis=1)

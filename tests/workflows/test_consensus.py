@@ -151,3 +151,10 @@ def test_no_n_by_n_array():
 def test_bad_input(views, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         dx.consensus(views, **options)
+
+
+def test_a_few_rows_need_no_more_budget_than_their_distances():
+    found = dx.consensus(
+        {"a": Y[:37]}, original=X[:37], execution=dx.Execution(memory_limit="256KiB")
+    )
+    assert found.auc > found.input_auc[0]

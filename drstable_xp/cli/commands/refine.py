@@ -31,8 +31,8 @@ def refine(
 ) -> None:
     """Move a picture's points so that it keeps more of the data's neighbours.
 
-    The R_NX AUC never falls: if no better picture is found, the given one is written. The result
-    is fitted to the rank scores, so say so wherever you compare it with others.
+    If the R_NX AUC does not rise, the given picture is written. Above 10,000 rows that is judged
+    on 2,000 of them. The result is fitted to the rank scores, so say so wherever you compare it.
 
     \b
     Example:

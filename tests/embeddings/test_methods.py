@@ -33,7 +33,7 @@ def quick(data, name, **params):
     return dx.embed(data, name, **QUICK.get(name, {}) | params).embedding
 
 
-@pytest.mark.parametrize("name", OURS)
+@pytest.mark.parametrize("name", [name for name in OURS if name != "softrank"])  # only by name
 def test_our_methods_are_the_functions(xp, name):
     params = {"tol": 0.1} if name == "metric_mds" else {}
     found = dx.embed(xp(X), name, n_components=3, rng=5, metric="euclidean", **params)

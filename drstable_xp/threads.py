@@ -17,6 +17,19 @@ R = TypeVar("R")
 
 NAME = "drstable_xp"
 
+_thread = threading.local()  # in one of ours, `abandoned` is the event of the run that it serves
+
+
+class Abandoned(BaseException):
+    """Ends work whose result nobody waits for. As with Ctrl-C, no `except Exception` takes it."""
+
+
+def stop_if_abandoned() -> None:
+    """For each round of a long loop that may run in a thread, which Ctrl-C does not reach."""
+    abandoned = getattr(_thread, "abandoned", None)
+    if abandoned is not None and abandoned.is_set():
+        raise Abandoned
+
 
 def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int, own_cores: bool) -> Any:
     """Yield results in order. With `own_cores`, BLAS starts no threads beside ours."""
@@ -69,20 +82,28 @@ def _one_thread(blas: Any) -> Iterator[None]:
 
 
 def _in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Few items are queued, so an error or Ctrl-C ends the run soon."""
+    """An error or Ctrl-C drops the queued items, and tells those under way to stop."""
     if threads == 1 or threading.current_thread().name.startswith(NAME):
-        yield from map(work, items)
+        for item in items:
+            stop_if_abandoned()
+            yield work(item)
         return
-    pool = _pool(threads, os.getpid())
+    pool, abandoned = _pool(threads, os.getpid()), threading.Event()
+
+    def watched(item: T) -> R:
+        _thread.abandoned = abandoned
+        return work(item)
+
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
-            waiting.append(pool.submit(work, item))
+            waiting.append(pool.submit(watched, item))
             if len(waiting) >= 2 * threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
     finally:
+        abandoned.set()
         for future in waiting:
             future.cancel()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -33,6 +34,8 @@ class Accelerator:
     measures: the metrics that its ruler has.
     worth_loading, worth_using: the least work, in pairs of narrow rows, for which "auto" takes
         it. The first pays for importing it, the second only for preparing the data.
+    worth_compiling: where its `KEEPS_CODE` is false, the work that "auto" does without it in one
+        process before it pays for the compiler.
     """
 
     name: str
@@ -44,6 +47,7 @@ class Accelerator:
     descends: bool = False
     worth_loading: float = 0
     worth_using: float = 0
+    worth_compiling: float = 0
 
     def load(self) -> ModuleType:
         return importlib.import_module(f"{__package__}.{self.name}")
@@ -51,6 +55,13 @@ class Accelerator:
     def is_worth(self, work: float) -> bool:
         is_loaded = f"{__package__}.{self.name}" in sys.modules
         return work >= (self.worth_using if is_loaded else self.worth_loading)
+
+    def repays_compiling(self, work: float) -> bool:
+        """Work adds up, so many short calls come to it in the end, as one long call does."""
+        if not self.worth_compiling or self.load().KEEPS_CODE:
+            return True
+        _offered[self.name] += int(work)
+        return _offered[self.name] >= self.worth_compiling
 
     def can_search(self, space: Space, task: Task) -> bool:
         is_dense = _has_product(space) and not space.is_sparse
@@ -73,6 +84,9 @@ class Accelerator:
             if self.can_search(space, task)
             else f"it takes at most {WIDEST_FOR_FLOAT32} dense features"
         )
+
+
+_offered: Counter[str] = Counter()  # the work so far, for each accelerator that keeps no code
 
 
 def _has_product(space: Space) -> bool:
@@ -98,6 +112,7 @@ ACCELERATORS = {
         descends=True,
         worth_loading=4e7,
         worth_using=2e5,
+        worth_compiling=1e10,
     ),
     "cuda": Accelerator(
         "cuda",
@@ -124,12 +139,12 @@ def choose(setting: str, spaces: Sequence[Space], rows: float, task: Task) -> li
 
     `rows` is the work to be done, in searches of one narrow row for a few neighbours.
     """
-    place = spaces[0].place
+    place, work = spaces[0].place, rows * spaces[0].n
     if setting == "auto":
         usable = (
             x
             for x in ACCELERATORS.values()
-            if x.takes(place) and x.is_worth(rows * spaces[0].n) and not x.problem()
+            if x.takes(place) and x.is_worth(work) and not x.problem() and x.repays_compiling(work)
         )
         chosen = next(usable, None)
     elif chosen := ACCELERATORS.get(setting):

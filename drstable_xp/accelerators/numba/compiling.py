@@ -13,12 +13,23 @@ _SOURCES = sorted(resources.files(__package__).iterdir(), key=lambda file: file.
 EDITION = zlib.crc32(b"".join(x.read_bytes() for x in _SOURCES if x.name.endswith(".py")))
 
 
+def _has_cache_folder() -> bool:
+    try:
+        njit(cache=True)(_has_cache_folder)  # compiles nothing
+    except RuntimeError:  # none of the folders that Numba tries can be written to
+        return False
+    return True
+
+
+KEEPS_CODE = _has_cache_folder()
+
+
 def _compiler(**options: Any) -> Any:
     def compiled(function: Callable[..., Any]) -> Any:
         # Numba's disk cache notices a change to a function's own file, but not to those that it
         # calls. It files entries by name, so a name that depends on every source keeps it right.
         function.__qualname__ += f"_{EDITION:08x}"
-        return njit(nogil=True, cache=True, **options)(function)
+        return njit(nogil=True, cache=KEEPS_CODE, **options)(function)
 
     return compiled
 

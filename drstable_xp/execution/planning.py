@@ -77,49 +77,18 @@ def plan_search(
     """
     effort = 1 + max(space.width for space in spaces) / 200 + min(max(listed) / 100, 4)
     routes = choose(resources.accelerator, spaces, n_rows * effort, task)
-    named, memory = resources.accelerator in ACCELERATORS, resources.memory
-
-    def scheduled(s: int, route: Route) -> Schedule:
-        if task is Task.ORDER:
-            return Schedule.plain(route.space.place, route.space.n)
-        if schedules and s in schedules:
-            return schedules[s]
-        cells = route.searcher.takes_cells(route.space)
-        return arrange(route.space, n_rows, listed[s], memory, resources.threads, cells)
-
-    orders = [scheduled(s, route) for s, route in enumerate(routes)]
-
-    def planned(is_pruned: bool) -> tuple[Plan, list[_Pick]]:
-        held, picks = reserved, []
-        for route, schedule in zip(routes, orders, strict=True):
-            kinds: list[type[Searcher]] = [route.searcher] * (route.searcher is not Searcher)
-            kinds += [PrunedSearcher] * (is_pruned and PrunedSearcher.applies(route.space))
-            kinds.append(Searcher)
-            for kind in kinds:
-                size = kind.resident_bytes(route.space, schedule)
-                if fits := held + size <= memory // 2 or (named and kind.must_be_resident):
-                    break
-            held += size * fits
-            picks.append(_Pick(route, schedule, kind, fits))
-
-        def costs() -> list[Cost]:
-            pairs = zip(picks, listed, strict=True)
-            each = (x.kind.cost(x.route.space, n, x.schedule) for x, n in pairs)
-            return [
-                replace(x, best_rows=min(x.best_rows, most_rows), per_block=per_thread)
-                for x in each
-            ]
-
-        if not named and held + _needed(costs(), 1, NARROWEST_TILE) > memory:
-            held, picks = reserved, [replace(x, kind=Searcher, is_resident=False) for x in picks]
-        plan = fit(costs(), n_rows, resources, held)
-        for pick, cost, columns in zip(picks, costs(), plan.columns, strict=True):
-            if pick.kind is PrunedSearcher and columns < min(cost.best_columns, NARROWEST_PRUNED):
-                return planned(is_pruned=False)
-        return plan, picks
-
-    plan, picks = planned(any(schedule.cell for schedule in orders))
-    threads = preparing_threads(spaces[0].place, plan.threads, memory)
+    given, picks = schedules or {}, []
+    for s, route in enumerate(routes):
+        schedule = (
+            given.get(s)
+            if task is Task.SEARCH
+            else Schedule.plain(route.space.place, route.space.n)
+        )
+        schedule = schedule or _arranged(route, n_rows, listed[s], resources)
+        picks.append(_Pick(route, schedule, listed[s]))
+    budget = _Budget(resources, n_rows, most_rows, reserved, per_thread)
+    plan, picks = budget.share(picks, may_prune=any(x.schedule.cell for x in picks))
+    threads = preparing_threads(spaces[0].place, plan.threads, resources.memory)
     searchers = [
         x.kind(x.route.space, x.is_resident, columns, x.schedule, threads)
         for x, columns in zip(picks, plan.columns, strict=True)
@@ -128,14 +97,73 @@ def plan_search(
     return replace(plan, accelerator=_ran(kept)), searchers
 
 
+def _arranged(route: Route, n_rows: int, listed: int, resources: Resources) -> Schedule:
+    cells = route.searcher.takes_cells(route.space)
+    return arrange(route.space, n_rows, listed, resources.memory, resources.threads, cells)
+
+
 @dataclass(frozen=True)
 class _Pick:
-    """The best searcher for a route that the budget has room for."""
+    """A route and its searcher: at first the plainest, then the best that there is room for."""
 
     route: Route
     schedule: Schedule
-    kind: type[Searcher]
-    is_resident: bool
+    listed: int
+    kind: type[Searcher] = Searcher
+    is_resident: bool = False
+
+    def kinds(self, may_prune: bool) -> list[type[Searcher]]:
+        """The searchers that could serve, the quickest first."""
+        twin, prunes = self.route.searcher, may_prune and PrunedSearcher.applies(self.route.space)
+        return [*[twin] * (twin is not Searcher), *[PrunedSearcher] * prunes, Searcher]
+
+
+@dataclass(frozen=True)
+class _Budget:
+    """The resources, and what the caller of `plan_search` needs of them."""
+
+    resources: Resources
+    n_rows: int
+    most_rows: int
+    reserved: int
+    per_thread: int
+
+    @property
+    def is_named(self) -> bool:
+        """A twin that was asked for by name is not given up to save memory."""
+        return self.resources.accelerator in ACCELERATORS
+
+    def share(self, plain: list[_Pick], may_prune: bool) -> tuple[Plan, list[_Pick]]:
+        """Divide the memory between prepared copies and blocks."""
+        picks, held = self._with_copies(plain, may_prune)
+        least = held + _needed(self._costs(picks), 1, NARROWEST_TILE)
+        if not self.is_named and least > self.resources.memory:
+            picks, held = plain, self.reserved
+        costs = self._costs(picks)
+        plan = fit(costs, self.n_rows, self.resources, held)
+        for pick, cost, columns in zip(picks, costs, plan.columns, strict=True):
+            if pick.kind is PrunedSearcher and columns < min(cost.best_columns, NARROWEST_PRUNED):
+                return self.share(plain, may_prune=False)
+        return plan, picks
+
+    def _with_copies(self, plain: list[_Pick], may_prune: bool) -> tuple[list[_Pick], int]:
+        """Each space's quickest searcher whose copy fits, and the bytes then held."""
+        picks, held, half = [], self.reserved, self.resources.memory // 2
+        for pick in plain:
+            for kind in pick.kinds(may_prune):
+                size = kind.resident_bytes(pick.route.space, pick.schedule)
+                if fits := held + size <= half or (self.is_named and kind.must_be_resident):
+                    break
+            held += size * fits
+            picks.append(replace(pick, kind=kind, is_resident=fits))
+        return picks, held
+
+    def _costs(self, picks: list[_Pick]) -> list[Cost]:
+        each = (x.kind.cost(x.route.space, x.listed, x.schedule) for x in picks)
+        return [
+            replace(x, best_rows=min(x.best_rows, self.most_rows), per_block=self.per_thread)
+            for x in each
+        ]
 
 
 def plan_tiles(

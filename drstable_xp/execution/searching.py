@@ -40,11 +40,17 @@ class SearchJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
+    def sorts(self, resources: Resources) -> bool:
+        """Whether it would sort whole rows instead, which needs no schedule."""
+        return False
+
 
 def run_search(job: Job[T], execution: Execution, label: str) -> T:
     """The widest space is arranged here: a cluster's workers must agree on the rows' order."""
     assert isinstance(job, SearchJob)
     xp, resources = job.place.xp, Resources.of(execution, job.place)
+    if job.sorts(resources):
+        return run(job, execution, label)
     widest = max(range(len(job.spaces)), key=lambda s: job.spaces[s].width)
     limits = resources.memory, resources.threads
     schedule = arrange(job.spaces[widest], job.n_rows, job.listed[widest], *limits)

@@ -74,11 +74,14 @@ class PenaltyJob(SearchJob):
         count, size = len(self.embeddings), max(self.k) + 1
         return [(count + 1) * size, *[size] * count]
 
+    def sorts(self, resources: Resources) -> bool:
+        n = self.original.n
+        is_long = max(self.k) > max(n // SAMPLES_PER_K, SHORT_LIST)
+        return is_long and not self.place.is_gpu and ROW_BYTES * n < resources.memory
+
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Penalties]]:
         place, n, top = self.place, self.original.n, max(self.k)
-        xp, k = place.xp, place.asarray(self.k)
-        is_long = top > max(n // SAMPLES_PER_K, SHORT_LIST)
-        sorts = is_long and not place.is_gpu and ROW_BYTES * n < resources.memory
+        xp, k, sorts = place.xp, place.asarray(self.k), self.sorts(resources)
         if sorts:
             spaces, most = self.spaces, max(4 * place.chunk // n, 8)
             plan, searchers = plan_search(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,6 +73,17 @@ class Filter:
         return keys[:, 1:] == keys[:, :-1]
 
 
+class RoundedFilter(Filter):
+    """A filter whose keys have a margin."""
+
+    def tied(self, query: Query, samples: Array, keys: Array) -> Array:
+        close = keys[:, 1:] <= keys[:, :-1] + self.margin(query, keys[:, :-1])
+        if not self.place.xp.any(close):
+            return close
+        distances = self.settled(query, samples, keys, either_end(close))
+        return close & super().tied(query, samples, distances)
+
+
 @dataclass(frozen=True)
 class Rounding:
     """|key − distance²| ≤ factor · (|x|² + |y|²) + underflow, for centred points x and y."""
@@ -93,7 +104,7 @@ class Rounding:
         return self.factor * (norms + xp.where(other < largest, other, largest)) + self.underflow
 
 
-class ProductFilter(Filter):
+class ProductFilter(RoundedFilter):
     """Squared Euclidean distances as one matrix product: [−2x, 1, |x|²] · [y, |y|², 1].
 
     On small integers nothing rounds. The sample's index then goes into the spare low bits
@@ -189,26 +200,36 @@ class ProductFilter(Filter):
         return values
 
     def tied(self, query: Query, samples: Array, keys: Array) -> Array:
+        if not self.index_step:
+            return super().tied(query, samples, keys)
         xp = self.place.xp
-        if self.index_step:
-            untagged = keys - xp.astype(samples, xp.float64) * self.index_step
-            return super().tied(query, samples, untagged)
-        close = keys[:, 1:] <= keys[:, :-1] + self.margin(query, keys[:, :-1])
-        if not xp.any(close):
-            return close
-        distances = self.settled(query, samples, keys, either_end(close))
-        return close & super().tied(query, samples, distances)
+        untagged = keys - xp.astype(samples, xp.float64) * self.index_step
+        return untagged[:, 1:] == untagged[:, :-1]
 
     def doubt(self, schedule: Schedule, bits: int = 64) -> float:
-        """Among a few hundred samples, the share of side-by-side keys that are too close."""
-        xp, n = self.place.xp, schedule.visited
-        count = max(2, min(256, self.place.chunk // self.space.width))
-        sample = schedule.samples[: n : math.ceil(n / count)]
-        query = self.query(sample[:: max(1, count // 16)])
-        keys = xp.sort(query.lifted @ self.lift(sample).T, axis=1, stable=False)
-        error = Rounding.of(self.space.width, bits).error(query.norms, self.largest_norm, keys)
-        close = xp.diff(keys, axis=1) <= 3 * error[:, 1:]
-        return int(xp.count_nonzero(close)) / max(math.prod(close.shape), 1)
+        """`share_in_doubt` among the schedule's samples, were the product taken in `bits`."""
+        rounding = Rounding.of(self.space.width, bits)
+        return share_in_doubt(
+            self,
+            schedule.samples[: schedule.visited],
+            lambda query, tile: query.lifted @ self.lift(tile.samples).T,
+            lambda query, keys: 3 * rounding.error(query.norms, self.largest_norm, keys),
+        )
+
+
+def share_in_doubt(
+    filter: Filter,
+    samples: Array,
+    keys: Callable[[Query, Tile], Array],
+    margin: Callable[[Query, Array], Array | float],
+) -> float:
+    """Among a few hundred of `samples`, the share of side-by-side keys that are too close."""
+    xp, count = filter.place.xp, max(2, min(256, filter.place.chunk // filter.space.row_size))
+    some = samples[:: math.ceil(samples.shape[0] / count)]
+    query = filter.query(some[:: max(1, some.shape[0] // 16)])
+    ordered = xp.sort(keys(query, Tile(slice(0, 0), some, some)), axis=1, stable=False)
+    close = ordered[:, 1:] <= ordered[:, :-1] + margin(query, ordered[:, :-1])
+    return int(xp.count_nonzero(close)) / max(math.prod(close.shape), 1)
 
 
 def row_squares(points: Array) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from drstable_xp.backend import Array, dense_rows, spans
-from drstable_xp.search.filters import Filter, Query, either_end
+from drstable_xp.search.filters import Filter, Query, RoundedFilter, share_in_doubt
 from drstable_xp.search.schedule import Tile
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.dense_tiles import as_integers, has_few_levels
@@ -19,7 +19,7 @@ SCIPY_NAMES = {"manhattan": "cityblock", "canberra": "canberra", "braycurtis": "
 UNIT = 2.0**-53
 
 
-class _Approximate(Filter):
+class _Approximate(RoundedFilter):
     """Keys within a third of the margin of the reference distance, or of its square."""
 
     power = 1
@@ -32,13 +32,6 @@ class _Approximate(Filter):
         own = np.broadcast_to(query.rows[:, None], samples.shape)[doubtful]
         values[doubtful] = self.space.pairs(own, samples[doubtful], max(keys.size, self.room))
         return values
-
-    def tied(self, query: Query, samples: Array, keys: Array) -> Array:
-        close = keys[:, 1:] <= keys[:, :-1] + self.margin(query, keys[:, :-1])
-        if not close.any():
-            return close
-        distances = self.settled(query, samples, keys, either_end(close))
-        return close & super().tied(query, samples, distances)
 
 
 class CdistFilter(_Approximate):
@@ -132,13 +125,7 @@ def _spread(space: Space, most: int) -> Array:
 
 def leaves_much_in_doubt(filter: Filter, keys: Callable[[Query, Tile], Array]) -> bool:
     """Judged on a few hundred samples: would reference distances for all be the quicker way?"""
-    place, n = filter.place, filter.space.n
-    count = max(2, min(256, place.chunk // filter.space.row_size))
-    sample = place.arange(0, n, math.ceil(n / count))
-    query = filter.query(sample[:: max(1, sample.shape[0] // 16)])
-    ordered = place.xp.sort(keys(query, Tile(slice(0, 0), sample, sample)), axis=1, stable=False)
-    close = ordered[:, 1:] <= ordered[:, :-1] + filter.margin(query, ordered[:, :-1])
-    return 10 * int(place.xp.count_nonzero(close)) > math.prod(close.shape)
+    return share_in_doubt(filter, filter.place.arange(0, filter.space.n), keys, filter.margin) > 0.1
 
 
 def host_filter(space: Space) -> Filter | None:

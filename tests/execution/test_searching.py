@@ -47,6 +47,12 @@ def test_a_budget_too_small_for_pruned_blocks_goes_to_a_plain_search(mebibytes, 
     assert plan.entries > 4000
 
 
+def test_nothing_is_arranged_for_a_job_that_sorts_whole_rows(monkeypatch):
+    monkeypatch.setattr(arranging, "find_copies", lambda *_: pytest.fail("arranged"))
+    found = dx.evaluate(X[:1100], Y[:1100], k=40, execution=dx.Execution(accelerator="off"))
+    assert found.continuity.tolist() == oracle.feature_scores(X[:1100], Y[:1100], [40])[1]
+
+
 @pytest.mark.parametrize("threads", [1, 16])
 def test_arranging_wide_data_keeps_to_the_budget(threads):
     space, budget = make_space(np.tile(X, 64), Metric("euclidean"), "X"), 6 << 20

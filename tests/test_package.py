@@ -12,7 +12,7 @@ import drstable_xp as dx
 ROOT = Path(dx.__file__).parent
 LAYERS = [
     {"backend", "errors", "hints", "notices", "threads"},
-    {"inputs", "matching", "probe", "results"},
+    {"allowance", "inputs", "matching", "probe", "results"},
     {"spaces"},
     {"linalg"},
     {"search"},

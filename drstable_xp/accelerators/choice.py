@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from types import ModuleType
 
+from drstable_xp import allowance
 from drstable_xp.backend import Array, Place, gpu_problem, require
 from drstable_xp.search.filters import WIDEST_FOR_FLOAT32
 from drstable_xp.search.searcher import Searcher
@@ -36,6 +37,7 @@ class Accelerator:
         it. The first pays for importing it, the second only for preparing the data.
     worth_compiling: where its `KEEPS_CODE` is false, the work that "auto" does without it in one
         process before it pays for the compiler.
+    room: the free bytes without which "auto" does not load it.
     """
 
     name: str
@@ -48,13 +50,22 @@ class Accelerator:
     worth_loading: float = 0
     worth_using: float = 0
     worth_compiling: float = 0
+    room: int = 0
 
     def load(self) -> ModuleType:
         return importlib.import_module(f"{__package__}.{self.name}")
 
+    @property
+    def is_loaded(self) -> bool:
+        return f"{__package__}.{self.name}" in sys.modules
+
     def is_worth(self, work: float) -> bool:
-        is_loaded = f"{__package__}.{self.name}" in sys.modules
-        return work >= (self.worth_using if is_loaded else self.worth_loading)
+        return work >= (self.worth_using if self.is_loaded else self.worth_loading)
+
+    def can_start(self, place: Place) -> bool:
+        """A compiler that runs out of memory ends the process, so `room` is checked first."""
+        has_room = self.is_loaded or not self.room or allowance.memory(place).amount >= self.room
+        return has_room and not self.problem()
 
     def repays_compiling(self, work: float) -> bool:
         """Work adds up, so many short calls come to it in the end, as one long call does."""
@@ -113,6 +124,7 @@ ACCELERATORS = {
         worth_loading=4e7,
         worth_using=2e5,
         worth_compiling=1e10,
+        room=640 * 2**20,
     ),
     "cuda": Accelerator(
         "cuda",
@@ -144,7 +156,10 @@ def choose(setting: str, spaces: Sequence[Space], rows: float, task: Task) -> li
         usable = (
             x
             for x in ACCELERATORS.values()
-            if x.takes(place) and x.is_worth(work) and not x.problem() and x.repays_compiling(work)
+            if x.takes(place)
+            and x.is_worth(work)
+            and x.can_start(place)
+            and x.repays_compiling(work)
         )
         chosen = next(usable, None)
     elif chosen := ACCELERATORS.get(setting):
@@ -158,9 +173,10 @@ def choose(setting: str, spaces: Sequence[Space], rows: float, task: Task) -> li
 def descent_twin(setting: str, place: Place, work: float) -> Callable[..., Array] | None:
     """It rounds in its own way, so the choice does not depend on what happens to be loaded."""
     for x in ACCELERATORS.values():
-        is_wanted = setting == x.name or (setting == "auto" and work >= x.worth_loading)
-        if is_wanted and x.descends and x.takes(place) and not x.problem():
-            return x.load().descent_gradient
+        if x.descends and x.takes(place):
+            is_chosen = setting == "auto" and work >= x.worth_loading and x.can_start(place)
+            if is_chosen or (setting == x.name and not x.problem()):
+                return x.load().descent_gradient
     return None
 
 

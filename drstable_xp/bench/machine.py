@@ -11,12 +11,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import joblib
+import numpy as np
 import psutil
 
 import drstable_xp as dx
+from drstable_xp import allowance
 from drstable_xp.accelerators.choice import ACCELERATORS
-from drstable_xp.backend import gpu_problem
+from drstable_xp.backend import Place, gpu_problem
+from drstable_xp.execution.settings import Resources
 from drstable_xp.probe import device_problem
 
 
@@ -45,6 +47,16 @@ def describe() -> dict[str, Any]:
         "backends": {name: {"problem": problem} for name, problem in backends.items()},
         "devices": {"cpu": _cpu(), **gpus},
         "accelerators": {name: {"problem": problem} for name, problem in twins.items()},
+        "defaults": _defaults(),
+    }
+
+
+def _defaults() -> dict[str, dict[str, Any]]:
+    """What `Execution` takes on the CPU, and the limit that binds each."""
+    resources, cores = Resources.of(dx.Execution(), Place.of(np.empty(0))), allowance.cores()
+    return {
+        "memory_limit": {"bytes": resources.memory, "bound_by": resources.bound_by},
+        "threads": {"count": cores.amount, "bound_by": cores.source},
     }
 
 
@@ -63,7 +75,7 @@ def device_line(device: dict[str, Any]) -> str:
 
 def _cpu() -> dict[str, Any]:
     memory = psutil.virtual_memory().total
-    return {"name": _cpu_name(), "cores": joblib.cpu_count(), "memory_bytes": memory}
+    return {"name": _cpu_name(), "cores": allowance.cores().amount, "memory_bytes": memory}
 
 
 def _cpu_name() -> str:

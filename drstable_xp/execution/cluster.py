@@ -120,7 +120,8 @@ class _Resident:
             resources = replace(resources, threads=threads)
             if limit := worker.memory_manager.memory_limit:
                 spare = max(limit - psutil.Process().memory_info().rss, 0) // 2
-                resources = replace(resources, memory=min(spare, resources.memory))
+                if spare < resources.memory:
+                    resources = replace(resources, memory=spare, bound_by="the Dask worker")
             allocator.keep_temporaries()
             if worker.nanny:  # or else the process is the user's own
                 allocator.keep_on_worker()

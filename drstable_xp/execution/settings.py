@@ -7,9 +7,9 @@ import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
-from drstable_xp import inputs
+from drstable_xp import allowance, inputs
 from drstable_xp.accelerators.choice import ACCELERATORS
-from drstable_xp.backend import Place, free_memory, require
+from drstable_xp.backend import Place, require
 from drstable_xp.errors import (
     Argument,
     MemoryBudgetError,
@@ -28,9 +28,10 @@ class Execution:
     ----------
     memory_limit : int or str, optional
         Working memory beyond the inputs and the results, in bytes or as text like "512MiB". By
-        default half of the device's free memory.
+        default half of what is free on the device, within the limits of the container, the SLURM
+        job and `ulimit`.
     threads : int, optional
-        CPU threads; by default one for each core that the process may use.
+        CPU threads; by default one for each core that those limits and the CPU affinity allow.
     accelerator : {"auto", "off", "numba", "cuda"}, default "auto"
         "off" is the array-API kernels alone. The fused twins give the same bits sooner.
     progress : bool, optional
@@ -88,21 +89,21 @@ def unnamed(execution: Execution) -> Execution:
 
 @dataclass(frozen=True)
 class Resources:
-    """The settings made definite for one device."""
+    """The settings made definite for one device. `bound_by` is what set a default budget."""
 
     memory: int
     threads: int
     accelerator: str
+    bound_by: str | None = None
 
     @classmethod
     def of(cls, execution: Execution, place: Place) -> Resources:
-        limit = execution.memory_limit
-        memory = free_memory(place) // 2 if limit is None else _bytes(limit)
-        if not place.is_numpy:  # a GPU has one stream; other namespaces thread for themselves
-            return cls(memory, 1, execution.accelerator)
-        import joblib
-
-        return cls(memory, execution.threads or joblib.cpu_count(), execution.accelerator)
+        # A GPU has one stream; other namespaces thread for themselves.
+        threads = (execution.threads or allowance.cores().amount) if place.is_numpy else 1
+        if execution.memory_limit is not None:
+            return cls(_bytes(execution.memory_limit), threads, execution.accelerator)
+        free = allowance.memory(place)
+        return cls(max(free.amount // 2, 1), threads, execution.accelerator, free.source)
 
     def as_execution(self) -> Execution:
         """For calls made from within a job."""
@@ -119,11 +120,12 @@ class Resources:
             import humanfriendly
 
             size = humanfriendly.format_size(needed, binary=True)
+            why = f", half of what {self.bound_by} leaves free" if self.bound_by else ""
             raise MemoryBudgetError(
                 Message(
                     purpose,
                     f" needs {needed} bytes ({size}), but the memory budget is ",
-                    f"{self.memory} bytes; raise ",
+                    f"{self.memory} bytes{why}; raise ",
                     Argument("memory_limit"),
                     advice,
                 )

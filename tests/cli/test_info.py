@@ -8,7 +8,8 @@ import drstable_xp as dx
 
 def test_json(run):
     machine = json.loads(run("info --json").stdout)
-    assert list(machine) == ["platform", "versions", "backends", "devices", "accelerators"]
+    sections = ["platform", "versions", "backends", "devices", "accelerators", "defaults"]
+    assert list(machine) == sections
     assert machine["versions"]["drstable-xp"] == dx.__version__
     assert machine["backends"]["numpy"] == {"problem": None}
     assert list(machine["devices"]["cpu"]) == ["name", "cores", "memory_bytes"]

@@ -1,5 +1,6 @@
 import _thread
 import re
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import drstable_xp as dx
+from drstable_xp.threads import Abandoned, for_each
 from tests import data, oracle
 
 
@@ -81,6 +83,31 @@ def test_ctrl_c_drops_the_waiting_blocks():
         dx.evaluate(X, Y, metric=metric, execution=execution)
     dx.evaluate(X, Y, execution=execution)  # the same threads, so they finish their work first
     assert len(seen) < 200
+
+
+def test_work_under_way_in_a_thread_stops_when_its_run_is_given_up():
+    begun, given_up, ended, rounds = *(threading.Event() for _ in range(3)), []
+
+    def inner(number):
+        rounds.append(number)
+        begun.set()
+        given_up.wait(60)
+
+    def outer(number):
+        if number == 0:
+            begun.wait(60)
+            raise KeyboardInterrupt
+        with pytest.raises(Abandoned):
+            for_each(inner, range(100), 2, own_cores=False)
+        ended.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        for_each(outer, range(2), 2, own_cores=False)
+    given_up.set()
+    assert ended.wait(60)
+    assert rounds == [0]
+    for_each(rounds.append, range(4), 2, own_cores=False)  # the same threads serve the next run
+    assert len(rounds) == 5
 
 
 def test_overlapping_runs_leave_blas_as_it_was():

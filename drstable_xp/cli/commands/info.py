@@ -1,6 +1,7 @@
 """`drstable-xp info`."""
 
 import json
+from typing import Any
 
 import typer
 
@@ -8,7 +9,7 @@ from drstable_xp.cli.flags.scoring import AsJson
 
 
 def info(*, as_json: AsJson = False) -> None:
-    """Show the backends, devices and accelerators found.
+    """Show the backends, devices and accelerators found, and the limits in force.
 
     Each GPU runs a kernel and a matrix product. What cannot be used comes with the reason.
 
@@ -26,6 +27,7 @@ def info(*, as_json: AsJson = False) -> None:
         "versions": lambda version: version or "not found",
         "backends": _state,
         "devices": device_line,
+        "defaults": _default,
         "accelerators": _state,
     }
     typer.echo(machine["platform"])
@@ -33,6 +35,15 @@ def info(*, as_json: AsJson = False) -> None:
         typer.echo(f"\n{title}")
         for name, entry in machine[title].items():
             typer.echo(f"  {name:<18}{as_text(entry)}")
+
+
+def _default(entry: dict[str, Any]) -> str:
+    import humanfriendly
+
+    if "count" in entry:
+        return f"{entry['count']}, set by {entry['bound_by']}"
+    size = humanfriendly.format_size(entry["bytes"], binary=True)
+    return f"{size}, half of what {entry['bound_by']} leaves free"
 
 
 def _state(entry: dict[str, str | None]) -> str:

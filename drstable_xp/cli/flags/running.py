@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import drstable_xp as dx
+from drstable_xp import allowance
 from drstable_xp.backend import on_device, require
 from drstable_xp.probe import device_problem
 
@@ -78,12 +79,13 @@ class Running:
         return self._opened.enter_context(distributed.Client(target, set_as_default=False))
 
     def _cluster(self, distributed: Any) -> Any:
-        import joblib
-
         settings = {"n_workers": self.workers, "silence_logs": logging.CRITICAL, **LOOPBACK}
         if self.device is Device.cuda:
             return require("dask_cuda", extra="dask-cuda").LocalCUDACluster(**settings)
-        threads = self.threads or max(joblib.cpu_count() // (self.workers or 1), 1)
+        workers = self.workers or 1
+        threads = self.threads or max(allowance.cores().amount // workers, 1)
+        if limits := allowance.shared_memory():  # Dask sees neither SLURM nor a nested cgroup
+            settings["memory_limit"] = max(min(limits).amount // workers, 1)
         return distributed.LocalCluster(threads_per_worker=threads, **settings)
 
     @cached_property

@@ -19,6 +19,8 @@ from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Inter
 from drstable_xp.quality.sklearn_style import continuity, trustworthiness
 from drstable_xp.workflows.agreement import Stability, estimate_stability
 from drstable_xp.workflows.consensus import Consensus, consensus
+from drstable_xp.workflows.ranking.items import rank_items
+from drstable_xp.workflows.ranking.result import Ranking
 from drstable_xp.workflows.refinement import Refinement, refine
 from drstable_xp.workflows.stability import stability
 
@@ -47,6 +49,7 @@ __all__ = [
     "Neighbours",
     "PCAResult",
     "Pointwise",
+    "Ranking",
     "Refinement",
     "SpectralResult",
     "Stability",
@@ -67,6 +70,7 @@ __all__ = [
     "laplacian_eigenmaps",
     "metric_mds",
     "pca",
+    "rank_items",
     "refine",
     "stability",
     "trustworthiness",

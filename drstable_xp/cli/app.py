@@ -10,6 +10,7 @@ from drstable_xp.cli.commands.consensus import consensus
 from drstable_xp.cli.commands.demo import demo
 from drstable_xp.cli.commands.embed import embed
 from drstable_xp.cli.commands.info import info
+from drstable_xp.cli.commands.rank import rank
 from drstable_xp.cli.commands.refine import refine
 from drstable_xp.cli.commands.report import report
 from drstable_xp.cli.commands.score import score
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (score, report, embed, refine, stability, consensus, demo, info, bench):
+for function in (score, report, embed, refine, stability, consensus, rank, demo, info, bench):
     app.command()(command(function))
 
 

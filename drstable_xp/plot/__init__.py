@@ -8,5 +8,15 @@ from drstable_xp.plot.components import spectrum, stability  # noqa: E402
 from drstable_xp.plot.curves import r_nx, scores  # noqa: E402
 from drstable_xp.plot.pairs import coranking, shepard  # noqa: E402
 from drstable_xp.plot.points import pointwise  # noqa: E402
+from drstable_xp.plot.ranks import ranking  # noqa: E402
 
-__all__ = ["coranking", "pointwise", "r_nx", "scores", "shepard", "spectrum", "stability"]
+__all__ = [
+    "coranking",
+    "pointwise",
+    "r_nx",
+    "ranking",
+    "scores",
+    "shepard",
+    "spectrum",
+    "stability",
+]

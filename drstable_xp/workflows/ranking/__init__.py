@@ -1,0 +1,1 @@
+"""One ranking of items from many indicators."""

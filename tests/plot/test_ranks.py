@@ -1,0 +1,19 @@
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from drstable_xp import plot
+from tests.workflows.test_ranking import indicators, rank
+
+
+def test_the_first_items_are_drawn_by_name_and_many_as_a_band():
+    found = rank(pd.DataFrame(indicators(70)[0], [rf"$\{i}_$" for i in range(70)]))
+    items = found.to_frame().sort_values("rank")
+    few, many = (figure := Figure()).subplots(1, 2)
+    plot.ranking(found, top=5, ax=few)
+    plot.ranking(found, top=None, ax=many)
+    figure.draw_without_rendering()  # names that were taken for formulas would fail here
+    assert [x.get_text() for x in few.get_yticklabels()] == list(items.index[:5])
+    ends = np.array(few.collections[0].get_segments())[:, :, 0]
+    np.testing.assert_array_equal(ends, items[["low", "high"]][:5])
+    np.testing.assert_array_equal(many.lines[0].get_xdata(), items["rank"])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from drstable_xp.backend import Array, Place, namespace, spans, transposed
 from drstable_xp.search.schedule import inverse
+from drstable_xp.threads import stop_if_abandoned
 
 TALLEST_ITEM = 64  # rows that meet a cell in one product
 CACHED_KEYS = 2**17  # at a time, on a CPU
@@ -50,6 +51,7 @@ class Items:
         room = 8 * entries // (8 * self.height * cell + depth * (self.height + cell))
         cached = max(CACHED_KEYS // (self.height * cell) // (1 + depth // 128), 2)
         for at in spans(self.cells.shape[0], room if place.is_gpu else min(room, cached)):
+            stop_if_abandoned()
             left = xp.take(lifted, xp.reshape(self.rows[at, :], (-1,)), axis=0)
             right = xp.take(panels, self.cells[at], axis=0)
             yield at, xp.reshape(xp.reshape(left, (-1, self.height, depth)) @ right, (-1, cell))

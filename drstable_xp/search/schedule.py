@@ -10,6 +10,7 @@ import numpy as np
 
 from drstable_xp.backend import Array, Place, spans, unsort
 from drstable_xp.search.copies import Copies
+from drstable_xp.threads import stop_if_abandoned
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,9 @@ class Schedule:
         return Tile(positions, samples, positions if self.is_plain else samples)
 
     def tiles(self, width: int) -> Iterator[Tile]:
-        return map(self.tile, spans(self.visited, width))
+        for positions in spans(self.visited, width):
+            stop_if_abandoned()
+            yield self.tile(positions)
 
     def filled(self, positions: slice) -> Array:
         """The samples at some positions, the last visited one standing for any beyond it."""

@@ -124,6 +124,7 @@ class Searcher:
         columns = -(-space.n // -(-space.n // widest))  # equal tiles
         if not (isinstance(space, Features) and space.is_euclidean):
             entries //= 1 + size // 200  # direct distances are slow, and Ctrl-C waits
+            entries //= 8 if space.metric.function else 1
         per_point = 32 * (size + 2)
         per_row = 160 * listed + per_point + 64 * (space.row_size - size)  # if rows are made dense
         return Cost(200, per_row, per_point, max(entries // columns, 8), columns)

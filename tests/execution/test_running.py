@@ -9,6 +9,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import drstable_xp as dx
+from drstable_xp.search.searcher import Searcher
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
 from drstable_xp.threads import Abandoned, for_each
 from tests import data, oracle
 
@@ -108,6 +111,31 @@ def test_work_under_way_in_a_thread_stops_when_its_run_is_given_up():
     assert rounds == [0]
     for_each(rounds.append, range(4), 2, own_cores=False)  # the same threads serve the next run
     assert len(rounds) == 5
+
+
+def test_a_block_that_is_given_up_reads_no_further_tile():
+    tiles, begun, given_up, ended = [], *(threading.Event() for _ in range(3))
+
+    def metric(a, b):
+        tiles.append(b[0] // 10)
+        begun.set()
+        given_up.wait(60)
+        return abs(a - b).sum()
+
+    def work(number):
+        if number == 0:
+            begun.wait(60)
+            raise KeyboardInterrupt
+        with pytest.raises(Abandoned):
+            searcher.search(np.arange(2), 3)
+        ended.set()
+
+    searcher = Searcher(make_space(np.arange(100.0), Metric.parse(metric), "X"), False, 10)
+    with pytest.raises(KeyboardInterrupt):
+        for_each(work, range(2), 2, own_cores=False)
+    given_up.set()
+    assert ended.wait(60)
+    assert set(tiles) == {0}
 
 
 def test_overlapping_runs_leave_blas_as_it_was():

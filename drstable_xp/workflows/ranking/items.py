@@ -84,7 +84,7 @@ def rank_items(
     >>> table = merit + np.random.default_rng(0).normal(size=(4, 12))
     >>> found = dx.rank_items(table, orient=0, rng=0)
     >>> found.rank, found.interval.T.tolist()
-    (array([3, 4, 1, 2]), [[2, 3], [4, 4], [1, 1], [2, 3]])
+    (array([2, 4, 1, 3]), [[2, 3], [4, 4], [1, 1], [2, 3]])
     """
     line, execution = Line.of(method, metric, p, n_neighbors), as_execution(execution)
     if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:

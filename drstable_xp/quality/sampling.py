@@ -31,3 +31,24 @@ def interval(mean: Any, variance: Any, count: Any, population: Any, score: str =
     half = np.where(count == population, 0.0, half)
     lowest = np.minimum(mean, 0) if score in NOT_NEGATIVE else -np.inf
     return np.clip(np.stack([mean - half, mean + half]), lowest, 1 if score else np.inf)
+
+
+def ratio_interval(totals: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
+    """Σ totals / Σ weights over independent draws, or 0 with no weight, and its 95% interval.
+
+    The error is the jackknife's. A few draws may carry most of it, so the degrees of freedom are
+    Satterthwaite's, from each draw's share.
+    """
+    from scipy.special import stdtrit
+
+    count, used = weights.size, np.count_nonzero(weights)
+    ratio = float(totals.sum() / weights.sum()) if used else 0.0
+    if used < 2:
+        return ratio, -np.inf, np.inf
+    without = (totals.sum() - totals) / (weights.sum() - weights)
+    squares = (without - without.mean()) ** 2
+    if not squares.any():
+        return ratio, ratio, ratio
+    freedom = min(squares.sum() ** 2 / (squares**2).sum(), used - 1)
+    half = float(stdtrit(freedom, 0.975) * np.sqrt(squares.sum() * (count - 1) / count))
+    return ratio, ratio - half, ratio + half

@@ -40,7 +40,7 @@ class ReliabilityInterval(Result):
     >>> import drstable_xp as dx
     >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
     >>> np.round(dx.cluster_reliability(X, X[:, :2], rng=0).interval.steadiness, 2)
-    array([0.0, 0.0])
+    array([0.9 , 0.92])
     """
 
     steadiness: tuple[float, float]
@@ -178,9 +178,9 @@ def cluster_reliability(
     >>> import drstable_xp as dx
     >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
     >>> round(dx.cluster_reliability(X, X[:, :2], rng=0).steadiness, 2)
-    0.0
+    0.91
     >>> round(dx.cluster_reliability(X, X[:, 2:], rng=0).steadiness, 2)
-    0.0
+    0.37
     """
     arguments = {
         "original": (original, Metric.parse(metric, p)),
@@ -198,7 +198,7 @@ def cluster_reliability(
     for name, grown in zip(MEASURES, (1, 0), strict=True):
         if graphs.worst[grown] > 0:
             loss, low, high = ratio_interval(*graphs.tallies(grown, seeds[grown], execution).T)
-            scores[name], ends[name] = 1 - loss, (max(1 - high, 0.0), min(1 - low, 1.0))
+            scores[name], ends[name] = 1 - loss, (1 - high, 1 - low)
     return Reliability(
         **scores, interval=ReliabilityInterval(**ends), k=k, rounds=rounds, n_samples=n
     )

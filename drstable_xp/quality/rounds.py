@@ -12,7 +12,7 @@ from types import ModuleType
 import numpy as np
 
 from drstable_xp.accelerators.choice import ACCELERATORS
-from drstable_xp.backend import Array, Place, spans, to_host
+from drstable_xp.backend import Place, spans, to_host
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.neighbours import Nearby, NeighbourJob
 from drstable_xp.execution.planning import Plan

@@ -9,7 +9,10 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place
 
-NOT_NEGATIVE = ("trustworthiness", "continuity", "q_nx", "neighbourhood_hit")
+NOT_NEGATIVE = (
+    *("trustworthiness", "continuity", "q_nx"),
+    *("neighbourhood_hit", "original_neighbourhood_hit"),
+)
 
 
 def query_rows(n: int, sample: Any, rng: Any, place: Place) -> Array:
@@ -34,21 +37,22 @@ def interval(mean: Any, variance: Any, count: Any, population: Any, score: str =
 
 
 def ratio_interval(totals: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
-    """Σ totals / Σ weights over independent draws, or 0 with no weight, and its 95% interval.
+    """Σ totals / Σ weights over independent draws, a share from 0 to 1, and its 95% interval.
 
-    The error is the jackknife's. A few draws may carry most of it, so the degrees of freedom are
-    Satterthwaite's, from each draw's share.
+    The error is the jackknife's, on the logit scale. A few draws may carry most of it, so the
+    degrees of freedom are Satterthwaite's, from each draw's part in it. With no weight it is 0.
     """
-    from scipy.special import stdtrit
+    from scipy.special import expit, logit, stdtrit
 
     count, used = weights.size, np.count_nonzero(weights)
     ratio = float(totals.sum() / weights.sum()) if used else 0.0
     if used < 2:
-        return ratio, -np.inf, np.inf
+        return ratio, 0.0, 1.0
     without = (totals.sum() - totals) / (weights.sum() - weights)
     squares = (without - without.mean()) ** 2
-    if not squares.any():
+    if not (squares.any() and 0 < ratio < 1):
         return ratio, ratio, ratio
     freedom = min(squares.sum() ** 2 / (squares**2).sum(), used - 1)
     half = float(stdtrit(freedom, 0.975) * np.sqrt(squares.sum() * (count - 1) / count))
-    return ratio, ratio - half, ratio + half
+    low, high = expit(logit(ratio) + np.array([-half, half]) / (ratio * (1 - ratio))).tolist()
+    return ratio, low, high

@@ -17,7 +17,7 @@ from drstable_xp.quality import sampling
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces, named_embeddings
-from drstable_xp.quality.scores import MEASURES, Evaluation, Means
+from drstable_xp.quality.scores import BASELINE, MEASURES, Evaluation, Means
 from drstable_xp.results import Result
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -41,6 +41,8 @@ class Difference(Means):
         Likewise.
     neighbourhood_hit : array of shape (K,) or None
         Likewise; None without labels.
+    original_neighbourhood_hit : None
+        The data's own hit is the same for both, so it has no difference.
     interval : Interval or None
         95% intervals of the differences, with `sample`.
 
@@ -139,8 +141,9 @@ class Comparison(Result, Mapping[Name, Evaluation]):
         array([0.437])
         """
         a, b = self[first], self[second]
-        means = {name: x - getattr(b, name) for name, x in a._measures().items()}
-        each = {name: x - getattr(b.pointwise, name) for name, x in a.pointwise._measures().items()}
+        names = [name for name in a._measures() if name != BASELINE]
+        means = {name: getattr(a, name) - getattr(b, name) for name in names}
+        each = {name: getattr(a.pointwise, name) - getattr(b.pointwise, name) for name in names}
         centres = {name: to_host(x) for name, x in means.items()}
         interval = a.interval and intervals(centres, each, self.k, a.n_samples, bounded=False)
         return Difference(k=self.k, names=(first, second), interval=interval, **means)
@@ -217,7 +220,8 @@ def compare(
     convention : {"standard", "drstable"}, default "standard"
         scikit-learn's values, or the R package's, which need k < N/2.
     labels : array-like of shape (N,), optional
-        A group for each sample. Adds neighbourhood hit, and every score by group.
+        A group for each sample. Adds the neighbourhood hit, its baseline in the data, and every
+        score by group.
     sample : int, optional
         Rank only this many random rows, each against all N, and give 95% intervals.
     rng : int or numpy.random.Generator, optional

@@ -13,10 +13,18 @@ from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas, sampling
+from drstable_xp.quality.label_penalties import LabelJob
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import EmbeddingPenalties, PenaltyJob, tied_share
-from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
+from drstable_xp.quality.scores import (
+    BASELINE,
+    ByGroup,
+    Evaluation,
+    GroupInterval,
+    Interval,
+    Pointwise,
+)
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -56,7 +64,8 @@ def evaluate(
     convention : {"standard", "drstable"}, default "standard"
         scikit-learn's values, or the R package's, which need k < N/2.
     labels : array-like of shape (N,), optional
-        A group for each sample. Adds neighbourhood hit, and every score by group.
+        A group for each sample. Adds the neighbourhood hit, its baseline in the data, and every
+        score by group.
     sample : int, optional
         Rank only this many random rows, each against all N, and give 95% intervals.
     rng : int or numpy.random.Generator, optional
@@ -111,13 +120,17 @@ def evaluate_spaces(
     place, n = original.place, original.n
     rows = place.arange(0, n) if sampled is None else sampled
     codes = None if labels is None else place.asarray(labels.codes)
-    job = PenaltyJob(original, tuple(embeddings.values()), k, codes, rows=rows)
+    kind = PenaltyJob if labels is None else LabelJob
+    job = kind(original, tuple(embeddings.values()), k, codes, rows=rows)
     tally = run_search(job, as_execution(execution), "evaluate")
-    ties = {name: own.tied for name, own in zip(embeddings, tally.embeddings, strict=True)}
+    scored = tally.embeddings[: len(embeddings)]
+    ties = {name: own.tied for name, own in zip(embeddings, scored, strict=True)}
     shares = tied_share({"original": tally.tied, **ties}, k)
     sizes, results = place.asarray(k), []
-    for own, share in zip(tally.embeddings, shares, strict=True):
+    for own, share in zip(scored, shares, strict=True):
         measures = _measures_of(own, n, k, convention, place)
+        if labels is not None:
+            measures[BASELINE] = (formulas.share(k), tally.embeddings[-1].hits)
         each = {name: formula.on(place).each(x) for name, (formula, x) in measures.items()}
         means = {
             name: formula.mean(formulas.exact_total(x), job.n_rows)

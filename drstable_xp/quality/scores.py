@@ -18,11 +18,12 @@ MEASURES = (
     *("trustworthiness", "continuity", "q_nx", "r_nx", "lcmc"),
     *("mrre_false", "mrre_missing", "neighbourhood_hit"),
 )
+BASELINE = "original_neighbourhood_hit"  # the data's own, so it neither ranks nor differs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scores(Result):
-    """The last axis of each measure runs over `k`. `neighbourhood_hit` is None without labels."""
+    """The last axis of each measure runs over `k`. The hits are None without labels."""
 
     k: Array
     trustworthiness: Array
@@ -33,9 +34,11 @@ class Scores(Result):
     mrre_false: Array
     mrre_missing: Array
     neighbourhood_hit: Array = None
+    original_neighbourhood_hit: Array = None
 
     def _measures(self) -> dict[str, Array]:
-        return {name: x for name in MEASURES if (x := getattr(self, name)) is not None}
+        names = *MEASURES, BASELINE
+        return {name: x for name in names if (x := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,7 +53,7 @@ class Interval(Scores):
         The low and the high end of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (2, K)
         Likewise.
-    neighbourhood_hit : array of shape (2, K) or None
+    neighbourhood_hit, original_neighbourhood_hit : array of shape (2, K) or None
         Likewise; None without labels.
 
     Examples
@@ -100,7 +103,7 @@ class GroupInterval(Interval):
         The low and the high end of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (2, groups, K)
         Likewise.
-    neighbourhood_hit : array of shape (2, groups, K) or None
+    neighbourhood_hit, original_neighbourhood_hit : array of shape (2, groups, K) or None
         Likewise; None without labels.
 
     Examples
@@ -158,7 +161,7 @@ class Pointwise(Scores):
         Each row's own value of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (rows, K)
         Likewise.
-    neighbourhood_hit : array of shape (rows, K) or None
+    neighbourhood_hit, original_neighbourhood_hit : array of shape (rows, K) or None
         Likewise; None without labels.
 
     Examples
@@ -210,7 +213,7 @@ class ByGroup(Scores):
         Each group's mean of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (groups, K)
         Likewise.
-    neighbourhood_hit : array of shape (groups, K) or None
+    neighbourhood_hit, original_neighbourhood_hit : array of shape (groups, K) or None
         Likewise; None without labels.
     interval : GroupInterval or None
         95% intervals, with `sample`.
@@ -298,6 +301,8 @@ class Evaluation(Means):
         1 less the mean relative rank error of the embedded, and of the original, neighbours.
     neighbourhood_hit : array of shape (K,) or None
         The share of embedded neighbours with a point's own label; None without labels.
+    original_neighbourhood_hit : array of shape (K,) or None
+        The same share in the data. A hit above it shows the groups cleaner than they are.
     chance : array of shape (K,)
         The trustworthiness and continuity to expect of an unrelated embedding.
     tied : array of shape (K,)

@@ -79,10 +79,11 @@ def test_the_scores_are_zadus_within_their_error(picture):
         "torn": Y + 40 * (rng.random((300, 1)) < 0.5),
         "random": rng.random(Y.shape),
     }
-    peer = fitted(X, Y[picture], iteration=75, random_state=0)
-    value, low, high = np.array(table(X, Y[picture], 75)).T
-    assert (high - low < 0.3).all()
-    assert (abs(value - [peer.steadiness(), peer.cohesiveness()]) < high - low).all()
+    peer = fitted(X, Y[picture], random_state=0)
+    value, low, high = np.array(table(X, Y[picture], 300)).T
+    assert (high - low < 0.1).all()
+    # About three standard errors of the difference, as ZADU runs half as many rounds.
+    assert (abs(value - [peer.steadiness(), peer.cohesiveness()]) < 1.5 * (high - low)).all()
 
 
 def test_a_ratios_interval_covers_it_with_uneven_weights():

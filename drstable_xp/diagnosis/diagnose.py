@@ -1,0 +1,155 @@
+"""Apply every rule to a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import on_input_device
+from drstable_xp.diagnosis import layout, misplaced, mixing, tears
+from drstable_xp.diagnosis.groups import FEWEST_ROWS, Groups, islands, labelled
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, forgiving_ties, neighbourhoods
+from drstable_xp.diagnosis.results import Diagnosis, Finding, share
+from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike
+from drstable_xp.quality import formulas
+from drstable_xp.quality.labels import Labels
+from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
+
+NEIGHBOURS = 15
+FEW_MISPLACED = 0.02
+NAMED_GROUPS = 5
+
+
+@on_input_device
+def diagnose(
+    original: ArrayLike,
+    embedding: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    k: int = NEIGHBOURS,
+    metric: MetricLike = "euclidean",
+    embedding_metric: MetricLike = "euclidean",
+    p: float = 2.0,
+    execution: Execution | None = None,
+) -> Diagnosis:
+    """Say in plain sentences where a picture misleads.
+
+    It names groups that are merged, separated or torn, flags misplaced points, and says whether
+    the groups' distances, sizes and densities can be read off the picture.
+
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its square or condensed distances with metric="precomputed".
+    embedding : array-like of shape (N, components)
+        Coordinates of the same samples. Two data frames are matched by index.
+    labels : array-like of shape (N,), optional
+        A group for each sample. By default the groups are the picture's islands.
+    k : int, default 15
+        The number of neighbours. The rules are calibrated at 15.
+    metric : str or callable, default "euclidean"
+        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
+        function of two rows.
+    embedding_metric : str or callable, default "euclidean"
+        The same for the embedding.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    Diagnosis
+        The findings, worst first; a flag for each row; and the group × group tables.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> labels = np.repeat(["a", "b", "c"], 50)
+    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+    >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
+    >>> print(found.findings[0].text.split(":")[0])
+    "c" and "b" are merged
+    """
+    arguments = {
+        "original": (original, Metric.parse(metric, p)),
+        "embedding": (embedding, Metric.parse(embedding_metric, p)),
+    }
+    (high, low), execution = matched_spaces(arguments), as_execution(execution)
+    k = inputs.whole_number(k, "k", 1, high.n - 2, f" for {high.n} samples")
+    groups = None if labels is None else labelled(Labels.of(labels, arguments, high.n))
+    (near,) = neighbourhoods(high, {"embedding": low}, k, execution)
+    return diagnosis(high, low, near, groups, execution)
+
+
+def diagnosis(
+    original: Space,
+    picture: Space,
+    exact: Neighbourhoods,
+    groups: Groups | None,
+    execution: Execution,
+) -> Diagnosis:
+    place, k, near = original.place, exact.k, forgiving_ties(exact, original)
+    groups = groups or islands(picture, near, execution)
+    tables, flagged = mixing.Mixing.of(near, groups), misplaced.flags(near)
+    readings = layout.readings(original, picture, near, groups)
+    of_groups = [
+        *mixing.merged(near, groups, tables),
+        *tears.torn(picture, near, groups, execution),
+        *mixing.separated(near, groups, tables),
+    ]
+    findings = [*of_groups, *misplaced.misplaced(near, groups, flagged), *layout.distances(readings)]
+    findings.sort(key=lambda x: -x.rows.size)
+    score = formulas.rank_score(near.n, (k,)).on(place)
+    trustworthiness, continuity = (
+        score.each(place.asarray((ranks - k).clip(0).sum(axis=1, dtype=np.int64)))
+        for ranks in (exact.shown_ranks, exact.true_ranks)
+    )
+    conclusions = (*_sound(near, groups, of_groups, flagged), *layout.conclusions(readings))
+    return Diagnosis(
+        findings=tuple(replace(x, rows=place.asarray(x.rows)) for x in findings),
+        conclusions=conclusions,
+        misplaced=place.asarray(flagged),
+        trustworthiness=trustworthiness,
+        continuity=continuity,
+        labels=groups.names,
+        group=place.asarray(groups.codes),
+        neighbours_in_data=place.asarray(mixing.shares(tables.in_data)),
+        neighbours_in_picture=place.asarray(mixing.shares(tables.in_picture)),
+        readings=readings,
+        k=k,
+    )
+
+
+def _sound(
+    near: Neighbourhoods, groups: Groups, findings: list[Finding], flagged: np.ndarray
+) -> Iterator[str]:
+    """A group is sound if no finding names it, and it has few misplaced points."""
+    named = {name for finding in findings for name in finding.groups}
+    clean = groups.judged & (np.bincount(groups.codes, flagged) <= 5 * FEW_MISPLACED * groups.sizes)
+    sound = [g for g in np.flatnonzero(clean).tolist() if groups.names[g] not in named]
+    total, small = int(groups.judged.sum()), int((~groups.judged).sum())
+    if sound:
+        names = ", ".join(groups.called(g) for g in sound[:NAMED_GROUPS])
+        names += f" and {len(sound) - NAMED_GROUPS:,} more" * (len(sound) > NAMED_GROUPS)
+        if total == 1:
+            text = f"The one group, {names}, is not torn."
+        elif len(sound) == total:
+            text = f"None of the {total:,} groups is merged, torn or falsely set apart."
+        else:
+            verb = "is" if len(sound) == 1 else "are"
+            text = f"{len(sound):,} of {total:,} groups {verb} not merged, torn or falsely set apart: {names}."
+        yield text + f" Groups under {FEWEST_ROWS} rows ({small:,}) are not judged." * bool(small)
+    if flagged.mean() < FEW_MISPLACED:
+        yield (
+            f"{'Few points are' if flagged.any() else 'No point is'} misplaced. On average "
+            f"{share((near.true_ranks <= near.k).mean())} of a point's {near.k} nearest in the "
+            "picture are true neighbours."
+        )

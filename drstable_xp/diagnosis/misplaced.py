@@ -1,0 +1,46 @@
+"""Misplaced: a point that is drawn away from its true neighbours, among strangers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from drstable_xp.diagnosis.groups import Groups
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
+from drstable_xp.diagnosis.results import Finding, share
+
+BEST = 2  # one good neighbour may be luck, or may have been carried along
+NAMED_GROUPS = 3
+
+
+def far_rank(n: int, k: int) -> int:
+    """Within a noisy cluster no picture can keep ranks, and they stray further as N grows."""
+    return max(min(max(4 * k, n // 30), n // 4), k)
+
+
+def flags(near: Neighbourhoods) -> np.ndarray:
+    """By the geometric mean of the best ranks that each side's neighbours have on the other."""
+    best = np.hstack([np.sort(x, axis=1)[:, :BEST] for x in (near.true_ranks, near.shown_ranks)])
+    return best.prod(axis=1, dtype=float) > float(far_rank(near.n, near.k)) ** best.shape[1]
+
+
+def misplaced(near: Neighbourhoods, groups: Groups, flagged: np.ndarray) -> Iterator[Finding]:
+    if not (rows := np.flatnonzero(flagged)).size:
+        return
+    counts = np.bincount(groups.codes[rows], minlength=len(groups.names))
+    most = [g for g in np.argsort(-counts, stable=True)[:NAMED_GROUPS].tolist() if counts[g]]
+    one = rows.size == 1
+    text = (
+        f"{rows.size:,} {'point is' if one else 'points are'} misplaced "
+        f"({share(rows.size / near.n)}): drawn far from {'its' if one else 'their'} true neighbours"
+    )
+    if len(groups.names) > 1:
+        text += ", with " + ", ".join(f"{counts[g]:,} in {groups.called(g)}" for g in most)
+    yield Finding(
+        kind="misplaced",
+        groups=tuple(groups.names[g] for g in most),
+        text=f"{text}.",
+        figures={"share": rows.size / near.n, "far_rank": far_rank(near.n, near.k)},
+        rows=rows,
+    )

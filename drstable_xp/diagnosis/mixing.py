@@ -1,0 +1,94 @@
+"""Merged and separated: two groups that mix far more, or far less, than in the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from drstable_xp.diagnosis.groups import Groups
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
+from drstable_xp.diagnosis.results import Finding, share
+
+LEAST_CHANGE = 0.1  # in the share of a group's neighbours
+MERGED_RATIO, SEPARATED_RATIO = 1.5, 4
+STANDARD_ERRORS = 4
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """[g, h] counts the neighbours in group h of the rows of group g."""
+
+    in_data: np.ndarray
+    in_picture: np.ndarray
+
+    @classmethod
+    def of(cls, near: Neighbourhoods, groups: Groups) -> Mixing:
+        count, codes = len(groups.names), groups.codes
+        used = np.arange(near.k) < _depths(groups)[codes, None]
+        tables = (
+            np.bincount((codes[:, None] * count + codes[lists])[used], minlength=count**2)
+            for lists in (near.true, near.shown)
+        )
+        return cls(*(table.reshape(count, count) for table in tables))
+
+
+def shares(table: np.ndarray) -> np.ndarray:
+    return table / table.sum(axis=1, keepdims=True)
+
+
+def _depths(groups: Groups) -> np.ndarray:
+    """A group of m rows is asked for m − 1 neighbours at most: any more must be strangers."""
+    return np.maximum(groups.sizes - 1, 1)
+
+
+def merged(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
+    for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED_RATIO, groups):
+        if groups.islands is None or groups.islands[g] == groups.islands[h]:
+            rows = _rows(near.shown, near.true, groups, g, h)
+            yield _finding("merged", "are merged", groups, mixing, g, h, rows)
+
+
+def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
+    if groups.islands is not None:  # for islands, that is a tear
+        return
+    for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED_RATIO, groups):
+        rows = _rows(near.true, near.shown, groups, g, h)
+        yield _finding("separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows)
+
+
+def _changed(more: np.ndarray, less: np.ndarray, ratio: float, groups: Groups) -> list[list[int]]:
+    """Each pair once, led by the group whose share changed more."""
+    change = shares(more) - shares(less)
+    passes = (change >= LEAST_CHANGE) & np.outer(groups.judged, groups.judged)
+    passes &= more - less >= STANDARD_ERRORS * np.sqrt(more + less)
+    passes &= more + more.T >= ratio * (less + less.T)
+    np.fill_diagonal(passes, False)
+    leads = (change > change.T) | np.triu(change == change.T)
+    return np.argwhere(passes & (leads | ~passes.T)).tolist()
+
+
+def _rows(more: np.ndarray, less: np.ndarray, groups: Groups, g: int, h: int) -> np.ndarray:
+    """Those of either group that have more of the other in the one list than in the other."""
+    found = []
+    for own, other in (g, h), (h, g):
+        rows, depth = groups.members[own], _depths(groups)[own]
+        a, b = ((groups.codes[x[rows, :depth]] == other).sum(axis=1) for x in (more, less))
+        found.append(rows[a > b])
+    return np.sort(np.concatenate(found))
+
+
+def _finding(
+    kind: str, verdict: str, groups: Groups, mixing: Mixing, g: int, h: int, rows: np.ndarray
+) -> Finding:
+    in_data, in_picture = (float(x[g, h] / x[g].sum()) for x in (mixing.in_data, mixing.in_picture))
+    first, second = groups.called(g), groups.called(h)
+    return Finding(
+        kind=kind,
+        groups=(groups.names[g], groups.names[h]),
+        text=f"{first[0].upper()}{first[1:]} and {second} {verdict}: {share(in_picture)} of the "
+        f"neighbours of {first} belong to {second} in the picture, and {share(in_data)} in the data.",
+        figures={"in_data": in_data, "in_picture": in_picture},
+        rows=rows,
+    )

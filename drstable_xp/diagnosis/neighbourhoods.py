@@ -1,0 +1,119 @@
+"""The exact neighbours in the data and in pictures, with each one's rank on the other side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from drstable_xp.backend import Array, Place, spans, to_host
+from drstable_xp.execution.jobs import Tally
+from drstable_xp.execution.planning import Plan, plan_search
+from drstable_xp.execution.searching import run_search
+from drstable_xp.execution.settings import Execution, Resources, reduced
+from drstable_xp.quality.penalties import PenaltyJob, tied_share
+from drstable_xp.spaces.base import Space
+
+# Bytes for each neighbour of each row: a picture's lists while they are joined, and the rules.
+LIST_BYTES, RULE_BYTES = 24, 40
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """Host arrays of shape (N, k), nearest first.
+
+    true, shown: the neighbours in the data and in the picture.
+    true_ranks: the ranks of `true` in the picture. shown_ranks: those of `shown` in the data.
+    """
+
+    true: np.ndarray
+    shown: np.ndarray
+    true_ranks: np.ndarray
+    shown_ranks: np.ndarray
+
+    @property
+    def n(self) -> int:
+        return self.true.shape[0]
+
+    @property
+    def k(self) -> int:
+        return self.true.shape[1]
+
+
+def neighbourhoods(
+    original: Space, pictures: Mapping[str, Space], k: int, execution: Execution
+) -> list[Neighbourhoods]:
+    """One pass over the original serves every picture."""
+    place, n = original.place, original.n
+    held = n * k * (LIST_BYTES * len(pictures) + RULE_BYTES)
+    Resources.of(execution, place).demand(held, f"A diagnosis of {n} samples at k = {k}")
+    job = _ListJob(original, tuple(pictures.values()), (k,), rows=place.arange(0, n))
+    found = run_search(job, reduced(execution, n * k * LIST_BYTES * len(pictures)), "diagnose")
+    ties = {name: tied for name, (tied, *_) in zip(pictures, found.pictures, strict=True)}
+    tied_share({"original": found.tied, **ties}, (k,))
+    true = to_host(found.true)
+    return [Neighbourhoods(true, *map(to_host, lists)) for _, *lists in found.pictures]
+
+
+def forgiving_ties(near: Neighbourhoods, original: Space) -> Neighbourhoods:
+    """Where a row's shown neighbours are as near in the data as its true ones, they are true.
+
+    Otherwise a faithful copy of tied data would be blamed for breaking the ties another way.
+    """
+    k = near.k
+    rows = np.flatnonzero(near.shown_ranks.max(axis=1) > k)
+    farthest = near.shown[rows, near.shown_ranks[rows].argmax(axis=1)]
+    shown, true = (distances(original, rows, x) for x in (farthest, near.true[rows, -1]))
+    if not (rows := rows[shown <= true * (1 + 2**-40)]).size:
+        return near
+    lists, true_ranks, shown_ranks = (
+        x.copy() for x in (near.true, near.true_ranks, near.shown_ranks)
+    )
+    lists[rows] = near.shown[rows]
+    true_ranks[rows] = shown_ranks[rows] = np.arange(1, k + 1)
+    return Neighbourhoods(lists, near.shown, true_ranks, shown_ranks)
+
+
+def distances(space: Space, i: np.ndarray, j: np.ndarray | int) -> np.ndarray:
+    """From i[t] to j[t], or to the one sample j, on the host and in the space's own units."""
+    place = space.place
+    ends = (place.asarray(x.astype(np.int64)) for x in np.broadcast_arrays(i, j))
+    return to_host(space.pairs(*ends, place.chunk)) if i.size else np.zeros(0)
+
+
+def nearest_of(space: Space, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of `rows`, the position in `others` of the nearest."""
+    place, found = space.place, np.zeros(rows.size, np.int64)
+    columns = place.asarray(others)
+    for part in spans(rows.size, place.chunk // others.size):
+        tile = space.tile(place.asarray(rows[part]), columns)
+        found[part] = to_host(place.xp.argmin(tile, axis=1))
+    return found
+
+
+@dataclass(frozen=True)
+class _Lists(Tally):
+    """Each picture has its ties, then its fields of `Neighbourhoods`."""
+
+    tied: Array
+    true: Array
+    pictures: tuple[tuple[Array, ...], ...]
+
+
+@dataclass(frozen=True)
+class _ListJob(PenaltyJob):
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], _Lists]]:
+        xp, (k,) = self.place.xp, self.k
+        plan, (original, *pictures) = plan_search(
+            self.spaces, self.listed, self.n_rows, resources, schedules=self.schedules
+        )
+
+        def work(block: slice) -> _Lists:
+            rows = self.rows[block]
+            shown = [x.search(rows, k + 1) for x in pictures]
+            true = original.search(rows, k + 1, xp.concat([x.nearest[:, :k] for x in shown], axis=1))
+            each = [(s.tied[:, k-1:k], *(xp.astype(x, xp.int32) for x in (s.nearest[:, :k], p.search(rows, 0, true.nearest[:, :k]).ranks, true.ranks[:, e*k:e*k+k]))) for e, (p, s) in enumerate(zip(pictures, shown))]
+            return _Lists(true.tied[:, k-1:k], xp.astype(true.nearest[:, :k], xp.int32), tuple(each))
+
+        return plan, work

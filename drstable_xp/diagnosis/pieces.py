@@ -1,0 +1,102 @@
+"""Divide rows into the pieces that hang together, by their neighbours.
+
+Pieces are numbered from the largest, and −1 is a row in none.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from drstable_xp.backend import to_host
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, nearest_of
+from drstable_xp.execution.neighbours import neighbours
+from drstable_xp.execution.settings import Execution
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.subset import subset
+
+LINKS = 10
+FEWEST_ROWS = 8
+REACH = 1.5  # a link holds within this many times the distance of the other end's last link
+
+
+def drawn(
+    picture: Space,
+    near: Neighbourhoods,
+    rows: np.ndarray,
+    most: int,
+    least_share: float,
+    execution: Execution,
+) -> np.ndarray:
+    """The pieces in which `rows` are drawn, whatever else lies among them.
+
+    They are found on at most `most` of the rows. That sets the scale: a gap must be seen among so
+    few points, which the hairline cracks of a large t-SNE map are not.
+    """
+    found = np.full(rows.size, -1)
+    if rows.size < 2 * FEWEST_ROWS:
+        return found + 1
+    chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
+    place, count = picture.place, min(LINKS, chosen.size // 4)
+    quiet = replace(execution, accelerator="off", progress=False, client=None)
+    space = subset(picture, place.asarray(rows[chosen]))
+    nearby = neighbours(space, place.arange(0, chosen.size), count, quiet)
+    nearest, lengths = to_host(nearby.samples), to_host(nearby.distances)
+    parts = _components(nearest, lengths / REACH <= lengths[nearest, -1])
+    parts = large(parts, max(FEWEST_ROWS, least_share * chosen.size))
+    if parts.max() < 1:
+        return found + 1
+    found[chosen] = parts + 1  # the strays spread too, as piece 0
+    return filled(found, within(near.shown, rows), picture, rows) - 1
+
+
+def connected(nearest: np.ndarray) -> np.ndarray:
+    """The components of the graph that links rows which list each other, in no order."""
+    own = np.arange(nearest.shape[0])[:, None]
+    mutual = np.zeros(nearest.shape, bool)
+    for column in nearest.T:
+        mutual |= column[nearest] == own
+    return _components(nearest, mutual)
+
+
+def _components(nearest: np.ndarray, holds: np.ndarray) -> np.ndarray:
+    from scipy.sparse import coo_array, csgraph
+
+    ends, n = (np.nonzero(holds)[0], nearest[holds]), nearest.shape[0]
+    graph = coo_array((np.ones(ends[0].size, bool), ends), shape=(n, n))
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+def large(parts: np.ndarray, least: float) -> np.ndarray:
+    """Numbered as pieces; a part of fewer than `least` rows is none."""
+    _, parts, sizes = np.unique(parts, return_inverse=True, return_counts=True)
+    places = np.argsort(np.argsort(-sizes, stable=True))
+    return np.where(sizes >= least, places, -1)[parts]
+
+
+def within(nearest: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The lists of the sorted `rows`, as positions among them; a row itself for an outsider."""
+    lists = nearest[rows]
+    at = np.searchsorted(rows, lists).clip(max=rows.size - 1)
+    return np.where(rows[at] == lists, at, np.arange(rows.size)[:, None])
+
+
+def spread(parts: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """Rows in no piece join that of their nearest neighbour which has one, and so on outwards."""
+    parts, waiting = parts.copy(), np.flatnonzero(parts < 0)
+    while waiting.size:
+        offered = parts[nearest[waiting]]
+        parts[waiting] = taken = offered[np.arange(waiting.size), (offered >= 0).argmax(axis=1)]
+        if taken.max() < 0:
+            break
+        waiting = waiting[taken < 0]
+    return parts
+
+
+def filled(parts: np.ndarray, nearest: np.ndarray, picture: Space, rows: np.ndarray) -> np.ndarray:
+    """As `spread`, and a row that it does not reach joins the piece that is drawn nearest."""
+    placed, parts = np.flatnonzero(parts >= 0), spread(parts, nearest)
+    placed, left = placed[:: 1 + placed.size // 2048], np.flatnonzero(parts < 0)
+    parts[left] = parts[placed[nearest_of(picture, rows[left], rows[placed])]]
+    return parts

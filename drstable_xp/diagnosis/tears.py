@@ -1,0 +1,117 @@
+"""Torn: drawn in pieces that the data does not have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from drstable_xp.diagnosis import pieces
+from drstable_xp.diagnosis.groups import Groups
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, distances
+from drstable_xp.diagnosis.results import Finding
+from drstable_xp.execution.settings import Execution
+from drstable_xp.spaces.base import Space
+
+GROUP_SAMPLE, LEAST_PIECE = 500, 0.05
+LEAST_JOIN = 0.5  # the links across the gap, over those across a cut through a piece
+CUTS = (1 / 3, 1 / 2, 2 / 3)
+FEWEST_LINKS = 8
+
+
+@dataclass(frozen=True)
+class Seam:
+    """A gap between two pieces, and how many rows it parts from a true neighbour."""
+
+    larger: int
+    smaller: int
+    parted: int
+    join: float
+
+
+def torn(
+    picture: Space, near: Neighbourhoods, groups: Groups, execution: Execution
+) -> Iterator[Finding]:
+    if groups.islands is not None:
+        yield from _torn_islands(picture, near, groups, groups.islands)
+        return
+    parted = (groups.codes[near.true] == groups.codes[:, None]) & (near.true_ranks > near.k)
+    losses = np.bincount(groups.codes, parted.sum(axis=1))
+    for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS):
+        rows = groups.members[group]
+        parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE, execution)
+        if not (found := seams(picture, near, rows, parts)):
+            continue
+        sizes = np.bincount(parts + 1)[1:]
+        *others, last = sizes[np.unique([(x.larger, x.smaller) for x in found])].tolist()
+        off = np.isin(parts, [x.smaller for x in found])
+        parted = sum(x.parted for x in found)
+        yield Finding(
+            kind="torn",
+            groups=(groups.names[group],),
+            text=f"{groups.called(group)} is torn: it is drawn in pieces of "
+            f"{', '.join(f'{x:,}' for x in others)} and {last:,} points that are joined in the "
+            f"data. The gap parts {parted:,} points from a true neighbour.",
+            figures={"pieces": len(others) + 1, "parted": parted, "join": max(x.join for x in found)},
+            rows=rows[off],
+        )
+
+
+def _torn_islands(
+    picture: Space, near: Neighbourhoods, groups: Groups, islands: np.ndarray
+) -> Iterator[Finding]:
+    """The groups of each two islands stand for the pieces."""
+    by_size = np.argsort(-groups.sizes, stable=True)
+    parts = np.argsort(by_size)[groups.codes]
+    for seam in seams(picture, near, np.arange(near.n), parts):
+        a, b = by_size[seam.larger], by_size[seam.smaller]
+        if islands[a] != islands[b]:
+            yield Finding(
+                kind="torn",
+                groups=(groups.names[a], groups.names[b]),
+                text=f"{groups.called(b).capitalize()} is torn from {groups.called(a)}: its "
+                f"{groups.sizes[b]:,} points are drawn apart, but the two are joined in the data. "
+                f"The gap parts {seam.parted:,} points from a true neighbour.",
+                figures={"pieces": 2, "parted": seam.parted, "join": seam.join},
+                rows=groups.members[b],
+            )
+
+
+def seams(picture: Space, near: Neighbourhoods, rows: np.ndarray, parts: np.ndarray) -> list[Seam]:
+    """The gaps across which the data is about as well joined as it is within the pieces.
+
+    The yardstick is a cut through the smaller piece. It is crossed by many links in
+    noisy data and by few on a thin sheet, so no fixed share of the links could serve. Links are
+    counted in the direction that has fewer: a small, distinct clump must point at something, but
+    little points back.
+    """
+    count = parts.max() + 1
+    if count < 2:
+        return []
+    lists, lost = pieces.within(near.true, rows), near.true_ranks[rows] > near.k
+    sizes, own, theirs = np.bincount(parts + 1)[1:], parts[:, None], parts[lists]
+    crossing = lost & (own != theirs) & (np.minimum(own, theirs) >= 0)
+    crossing &= np.arange(near.k) < np.minimum(sizes[own], sizes[theirs]) // 2
+    cells = np.bincount((own * count + theirs)[crossing], minlength=count**2).reshape(count, count)
+    found, middles = [], {}
+    for larger, smaller in np.argwhere(np.triu(np.minimum(cells, cells.T) >= FEWEST_LINKS)).tolist():
+        if smaller not in middles:
+            middles[smaller] = _across_a_cut(picture, near, rows[parts == smaller])
+        both = cells[larger, smaller], cells[smaller, larger]
+        if (join := float(min(both) / max(middles[smaller], 1))) >= LEAST_JOIN:
+            ends = (own + theirs == larger + smaller) & (np.minimum(own, theirs) == larger)
+            found.append(Seam(larger, smaller, int((crossing & ends).any(axis=1).sum()), join))
+    return found
+
+
+def _across_a_cut(picture: Space, near: Neighbourhoods, rows: np.ndarray) -> int:
+    """The most links of the data that cross one of a few cuts along a piece of the picture."""
+    from_one = distances(picture, rows, rows[distances(picture, rows, rows[0]).argmax()])
+    from_other = distances(picture, rows, rows[from_one.argmax()])
+    along = np.argsort(np.argsort(from_one - from_other, stable=True)) / rows.size
+    ends, own = along[pieces.within(near.true[:, : rows.size // 2], rows)], along[:, None]
+    return max(
+        int(min(((own < cut) & (ends >= cut)).sum(), ((own >= cut) & (ends < cut)).sum()))
+        for cut in CUTS
+    )

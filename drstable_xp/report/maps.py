@@ -1,0 +1,132 @@
+"""The maps: a still image of each, for print and for pages without scripts, and the script's data."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from drstable_xp import palette
+from drstable_xp.backend import to_host
+from drstable_xp.diagnosis.results import Diagnosis
+from drstable_xp.report import images
+from drstable_xp.report.study import Maps, Study
+
+PIXELS, MARGIN = 900, 0.04
+GRID = 2**18  # the script's coordinates are whole parts of this
+LEVELS = 32
+MOST_NAMES, MOST_MARKS, MOST_RINGS, MOST_FINDINGS = 25, 6, 300, 40
+LONGEST_ID = 120
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Text at a place on a map, in shares of its side from the top left."""
+
+    text: str
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Map:
+    points: np.ndarray
+    image: str
+    names: list[Tag]
+    marks: list[Tag]
+    is_ringed: bool
+
+    @classmethod
+    def of(cls, coordinates: np.ndarray, found: Diagnosis) -> Map:
+        points, codes = _framed(coordinates), to_host(found.group)
+        misplaced = np.flatnonzero(to_host(found.misplaced))
+        ringed = misplaced[: MOST_RINGS * (misplaced.size <= MOST_RINGS)]
+        largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_NAMES]
+        names = [_tag(str(found.labels[g]), points[codes == g]) for g in largest]
+        marks = [
+            _tag(str(number), points[to_host(x.rows)])
+            for number, x in enumerate(found.findings[:MOST_MARKS], 1)
+            if x.kind not in ("misplaced", "distances")
+        ]
+        image = _image(points, codes, ringed)
+        return cls(points, image, names if len(names) > 1 else [], marks, bool(ringed.size))
+
+
+def _framed(coordinates: np.ndarray) -> np.ndarray:
+    """In the unit square, y downwards, with one scale. A single component is spread into a band."""
+    points = coordinates / (np.abs(coordinates).max() or 1.0)
+    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    points = points / (np.ptp(points, axis=0).max() or 1.0)
+    if points.shape[1] == 1:
+        points = np.c_[points, np.random.default_rng(0).uniform(-0.15, 0.15, len(points))]
+    return 0.5 + points * [1, -1] * (1 - 2 * MARGIN)
+
+
+def _tag(text: str, points: np.ndarray) -> Tag:
+    """On the point nearest the median, since the median of two pieces may lie in the gap."""
+    return Tag(text, *points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()])
+
+
+def dot_radius(n: int) -> float:
+    """As a share of the map's side."""
+    return float(np.clip(0.2 / n**0.5, 0.0012, 0.01))
+
+
+def _image(points: np.ndarray, codes: np.ndarray, ringed: np.ndarray) -> str:
+    """In a random order, so that no group covers another."""
+    pixels, radius = np.zeros((PIXELS, PIXELS), np.uint8), dot_radius(len(points)) * PIXELS
+
+    def stamp(rows: np.ndarray, radius: float, colours: np.ndarray) -> None:
+        steps = np.arange(-int(radius), int(radius) + 1)
+        down, across = (steps[x] for x in np.nonzero(np.hypot(steps, steps[:, None]) <= radius))
+        x, y = (points[rows] * PIXELS).astype(int).T
+        pixels[y[:, None] + down, x[:, None] + across] = colours[rows, None] + 1
+
+    colours, black = codes % len(palette.GROUPS), np.full(codes.size, len(palette.GROUPS))
+    stamp(np.random.default_rng(0).permutation(len(points)), radius, colours)
+    stamp(ringed, max(radius, 3) + 2.5, black)
+    stamp(ringed, max(radius, 3), colours)
+    return images.png(pixels, (*palette.GROUPS, "black"))
+
+
+def script_data(study: Study, maps: Maps, drawn: dict[str, Map]) -> str:
+    """JSON, compressed and in base 64, in which no id or label can be taken for markup."""
+    ids = maps.rows + 1 if study.ids is None else np.fromiter(study.ids, object)[maps.rows]
+    lowest = {}  # one scale for every map, so that they can be compared
+    for measure in "trustworthiness", "continuity":
+        values = [to_host(getattr(x, measure)) for x in maps.diagnoses.values()]
+        lowest[measure] = min(round(float(np.quantile(values, 0.01)), 2), 0.99)
+
+    def one(name: str, shown: Map) -> dict[str, object]:
+        found = maps.diagnoses[name]
+        x, y = (shown.points.T * GRID).round().astype(int).tolist()
+        return {
+            "name": name,
+            "x": x,
+            "y": y,
+            "labels": [str(label) for label in found.labels],
+            "group": to_host(found.group).tolist(),
+            **{m: (to_host(getattr(found, m)) * 1000).round().astype(int).tolist() for m in lowest},
+            "misplaced": np.flatnonzero(to_host(found.misplaced)).tolist(),
+            "ringed": shown.is_ringed,
+            "findings": [
+                np.diff(to_host(finding.rows), prepend=0).tolist()
+                for finding in found.findings[:MOST_FINDINGS]
+            ],
+        }
+
+    body = {
+        "ids": [str(x)[:LONGEST_ID] for x in ids.tolist()],
+        "neighbours": maps.neighbours.ravel().tolist(),
+        "maps": [one(*entry) for entry in drawn.items()],
+        "grid": GRID,
+        "radius": dot_radius(maps.rows.size),
+        "colours": palette.GROUPS,
+        "shades": images.shades(LEVELS),
+        "lowest": lowest,
+    }
+    text = json.dumps(body, separators=(",", ":")).encode()
+    return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()

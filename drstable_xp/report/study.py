@@ -1,0 +1,196 @@
+"""Everything that a report shows, computed before any of it is drawn."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from drstable_xp import inputs
+from drstable_xp.backend import dense_rows, to_host
+from drstable_xp.diagnosis.diagnose import NEIGHBOURS, diagnosis
+from drstable_xp.diagnosis.groups import labelled
+from drstable_xp.diagnosis.neighbourhoods import neighbourhoods
+from drstable_xp.diagnosis.results import Diagnosis
+from drstable_xp.embeddings.base import Embedding
+from drstable_xp.embeddings.principal import pca
+from drstable_xp.errors import Message
+from drstable_xp.execution.settings import Execution, unnamed
+from drstable_xp.quality.comparison import Comparison, compare
+from drstable_xp.quality.curves import Coranking, coranking
+from drstable_xp.quality.fidelity import Fidelity, distance_fidelity
+from drstable_xp.quality.labels import Labels
+from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.spaces.subset import subset
+
+MOST_ROWS_IN_FULL = 3000
+SAMPLED_PAIRS = 20_000_000
+FEWEST_SAMPLED_ROWS, MOST_SAMPLED_ROWS = 200, 500
+EIGENVALUES = 10
+MOST_POINTS, POINTS_OF_ALL_MAPS = 100_000, 1_000_000
+POINTS_WHEN_SAMPLING = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """What to report on. `embedding_metrics` has an entry for each embedding."""
+
+    name: str
+    original: Any
+    embeddings: Mapping[str, Any]
+    metric: MetricLike
+    embedding_metrics: Mapping[str, MetricLike]
+    p: float = 2.0
+    k: Any = None
+    convention: str = "standard"
+    ids: Sequence[Any] | None = None
+    labels: Any = None
+    sample: int | None = None
+    seed: int = 0
+    sources: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Maps:
+    """The `rows` that are drawn and diagnosed, taken as a data set of their own.
+
+    neighbours: the true ones of each, as positions in `rows`.
+    coordinates: at most two columns, of the embeddings that have any.
+    """
+
+    rows: np.ndarray
+    neighbours: np.ndarray
+    diagnoses: dict[str, Diagnosis]
+    coordinates: dict[str, np.ndarray]
+    is_labelled: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examination:
+    """`curve_rows` is the number of query rows behind `curves` and `fidelity`; None for all."""
+
+    study: Study
+    labels: Labels | None
+    widths: dict[str, int]
+    comparison: Comparison[str]
+    maps: Maps | None
+    curves: dict[str, Coranking]
+    fidelity: dict[str, Fidelity]
+    spectrum: Embedding | None
+    curve_rows: int | None
+
+
+def default_sizes(n: int) -> list[int]:
+    """A small and a large k: 10 and 100 from 400 samples up."""
+    return sorted({min(10, max(n // 10, 1)), min(100, max(n // 4, 1))})
+
+
+def examine(study: Study, execution: Execution) -> Examination:
+    """Score the embeddings. An extra that cannot be computed is left out with a warning."""
+    arguments = {"original": (study.original, Metric.parse(study.metric, study.p))} | {
+        f"embedding {name!r}": (x, Metric.parse(study.embedding_metrics[name], study.p))
+        for name, x in study.embeddings.items()
+    }
+    original, *others = matched_spaces(arguments)
+    n, pictures = original.n, dict(zip(study.embeddings, others, strict=True))
+    labels = None if study.labels is None else Labels.of(study.labels, arguments, n)
+    shared: dict[str, Any] = {"metric": study.metric, "p": study.p, "rng": study.seed}
+    sizes = default_sizes(n) if study.k is None else inputs.whole_numbers(study.k, "k", 1, n - 2)
+    comparison = compare(
+        study.original,
+        study.embeddings,
+        k=sorted(set(sizes)),
+        embedding_metric=study.embedding_metrics,
+        convention=study.convention,
+        labels=study.labels,
+        sample=study.sample,
+        execution=execution,
+        **shared,
+    )
+    rows, maps = study.sample, None
+    if n > MOST_ROWS_IN_FULL:
+        rows = min(rows or n, MOST_SAMPLED_ROWS, max(SAMPLED_PAIRS // n, FEWEST_SAMPLED_ROWS))
+    execution = unnamed(execution)  # not every twin has whole rows of ranks
+    with _optional("maps or findings"):
+        maps = _maps(study, original, pictures, labels, execution)
+
+    def of_each(function: Callable[..., Any], what: str) -> dict[str, Any]:
+        results = {}
+        for name, embedding in study.embeddings.items():
+            with _optional(f"{what} for {name}"):
+                results[name] = function(
+                    study.original,
+                    embedding,
+                    embedding_metric=study.embedding_metrics[name],
+                    sample=rows,
+                    execution=execution,
+                    **shared,
+                )
+        return results
+
+    return Examination(
+        study=study,
+        labels=labels,
+        widths={name: x.width for name, x in pictures.items()},
+        comparison=comparison,
+        maps=maps,
+        curves=of_each(coranking, "curves over k"),
+        fidelity=of_each(distance_fidelity, "distance measures"),
+        spectrum=_spectrum(original, execution),
+        curve_rows=rows,
+    )
+
+
+def _maps(
+    study: Study,
+    original: Space,
+    pictures: dict[str, Space],
+    labels: Labels | None,
+    execution: Execution,
+) -> Maps:
+    most = min(MOST_POINTS, POINTS_OF_ALL_MAPS // len(pictures))
+    most = min(most, max(study.sample, POINTS_WHEN_SAMPLING)) if study.sample else most
+    rows = np.sort(np.random.default_rng(study.seed).permutation(original.n)[:most])
+    ids, groups = original.place.asarray(rows), None
+    coordinates = {
+        name: to_host(dense_rows(x.data[:, : min(x.width, 2)], ids))
+        for name, x in pictures.items()
+        if x.metric.name != "precomputed"
+    }
+    if rows.size < original.n:
+        original, pictures = subset(original, ids), {a: subset(x, ids) for a, x in pictures.items()}
+    if labels:
+        with _optional("findings by label"):
+            present, codes = np.unique(labels.codes[rows], return_inverse=True)
+            groups = labelled(Labels(tuple(labels.names[g] for g in present), codes))
+    k = min(NEIGHBOURS, max(rows.size // 4, 1))
+    lists = neighbourhoods(original, pictures, k, execution)
+    diagnoses = {
+        name: diagnosis(original, picture, near, groups, execution)
+        for (name, picture), near in zip(pictures.items(), lists, strict=True)
+    }
+    return Maps(rows, lists[0].true, diagnoses, coordinates, groups is not None)
+
+
+def _spectrum(original: Space, execution: Execution) -> Embedding | None:
+    """The original's principal components, which describe it only under Euclidean distance."""
+    count = min(EIGENVALUES, original.n - 1, original.width)
+    if original.metric.name == "euclidean" and count > 1:
+        with _optional("eigenvalue spectrum"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "only .* positive eigenvalue")
+            return pca(original.data, n_components=count, execution=execution)
+    return None
+
+
+@contextmanager
+def _optional(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        inputs.warn(Message(f"the report has no {what}: ", Message.of(error)))

@@ -1,0 +1,145 @@
+"""Write the report, for Python and for the commands."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from drstable_xp.backend import on_input_device, require
+from drstable_xp.embeddings.softrank import as_seed
+from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.hints import ArrayLike, Name, Seed
+from drstable_xp.quality.comparison import metrics_of
+from drstable_xp.quality.pairing import named_embeddings
+from drstable_xp.report.study import Examination, Study, examine
+from drstable_xp.spaces.metrics import MetricLike
+
+
+@on_input_device
+def write_report(
+    original: ArrayLike,
+    embeddings: Mapping[Name, ArrayLike],
+    path: str | os.PathLike[str],
+    *,
+    labels: ArrayLike | None = None,
+    name: str = "the data",
+    k: int | Iterable[int] | None = None,
+    metric: MetricLike = "euclidean",
+    embedding_metric: MetricLike | Mapping[Name, MetricLike] = "euclidean",
+    p: float = 2.0,
+    convention: str = "standard",
+    sample: int | None = None,
+    rng: Seed | None = None,
+    execution: Execution | None = None,
+) -> Path:
+    """Write the page that the command `report` writes: findings, interactive maps and scores.
+
+    It is one HTML file, which opens with no network. It needs the plot extra.
+
+    Parameters
+    ----------
+    original : array-like of shape (N, features)
+        The data, or its distances with metric="precomputed". A frame's index names the points.
+    embeddings : mapping of names to array-like of shape (N, components)
+        Coordinates of the same samples. Data frames are matched by index.
+    path : str or path
+        The .html file. It is replaced only when the page is complete.
+    labels : array-like of shape (N,), optional
+        A group for each sample. By default the groups are each picture's islands.
+    name : str, default "the data"
+        What the page calls the data.
+    k : int or sequence of int, optional
+        The sizes at which the embeddings are ranked; by default 10 and 100, or less for few rows.
+    metric : str or callable, default "euclidean"
+        The distance in the data.
+    embedding_metric : str, callable or mapping, default "euclidean"
+        The same for the embeddings. A mapping gives some of the names their own metrics.
+    p : float, default 2.0
+        The order of the "minkowski" metric.
+    convention : {"standard", "drstable"}, default "standard"
+        scikit-learn's values, or the R package's, which need k < N/2.
+    sample : int, optional
+        Estimate the scores from this many random rows, with 95% intervals.
+    rng : int or numpy.random.Generator, optional
+        Draws any sampled rows. None is seed 0.
+    execution : Execution, optional
+        Memory, threads, accelerator and cluster.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dx.write_report(X, {"wide": X[:, :2]}, f"{folder}/report.html").name
+    'report.html'
+    """
+    metrics = metrics_of(named_embeddings(embeddings), embedding_metric)
+    if len(set(map(str, embeddings))) < len(embeddings):
+        raise ValueError("two of the embeddings' names are the same as text")
+    framed = [x for x in (original, *embeddings.values()) if hasattr(x, "iloc")]
+    study = Study(
+        name=name,
+        original=original,
+        embeddings={str(key): x for key, x in embeddings.items()},
+        metric=metric,
+        embedding_metrics={str(key): x for key, x in metrics.items()},
+        p=p,
+        k=k,
+        convention=convention,
+        ids=framed[0].index if framed else None,
+        labels=labels,
+        sample=sample,
+        seed=as_seed(rng),
+    )
+    with reporting(path, [], as_execution(execution), str) as write:
+        write(study)
+    return Path(path)
+
+
+@contextmanager
+def reporting(
+    output: str | os.PathLike[str],
+    files: Sequence[str],
+    execution: Execution,
+    worded: Callable[[Any], str],
+) -> Iterator[Callable[[Study], Examination]]:
+    """Check the destination, then give a function that reports on a study.
+
+    The page lists every warning raised inside the block, as `worded` puts it, and each is shown
+    once as usual.
+    """
+    for module in "jinja2", "PIL":
+        require(module, extra="plot")
+    from drstable_xp.io import writing
+    from drstable_xp.report.page import render
+
+    if not os.fspath(output).lower().endswith((".html", ".htm")):
+        raise ValueError(f"{output}: a report's name ends in .html")
+    raised: list[str] = []
+    show = warnings.showwarning
+
+    def note(message: Warning | str, *where: Any, **more: Any) -> None:
+        if (text := worded(message)) not in raised:
+            raised.append(text)
+            show(message, *where, **more)
+
+    def write(study: Study) -> Examination:
+        found = examine(study, execution)
+        draft.write_text(render(found, raised), encoding="utf-8", errors="replace")
+        return found
+
+    with writing(output, inputs=files) as draft, warnings.catch_warnings():
+        warnings.showwarning = note
+        warnings.simplefilter("always", UserWarning)
+        yield write

@@ -1,6 +1,8 @@
 """Exact scores of how far a low-dimensional embedding can be trusted, on CPU or GPU."""
 
 from drstable_xp import drstable, kernels
+from drstable_xp.diagnosis.diagnose import diagnose
+from drstable_xp.diagnosis.results import Diagnosis, Finding, Reading
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.embeddings.classical import ClassicalMDSResult, classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.methods import embed
@@ -17,6 +19,7 @@ from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.fidelity import Fidelity, FidelityInterval, distance_fidelity
 from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 from drstable_xp.quality.sklearn_style import continuity, trustworthiness
+from drstable_xp.report.writing import write_report
 from drstable_xp.workflows.agreement import Stability, estimate_stability
 from drstable_xp.workflows.consensus import Consensus, consensus
 from drstable_xp.workflows.ranking.items import rank_items
@@ -34,6 +37,7 @@ __all__ = [
     "ConvergenceError",
     "Coranking",
     "CurveInterval",
+    "Diagnosis",
     "Difference",
     "DrStableWarning",
     "Eigenpairs",
@@ -42,6 +46,7 @@ __all__ = [
     "Execution",
     "Fidelity",
     "FidelityInterval",
+    "Finding",
     "GroupInterval",
     "Interval",
     "MemoryBudgetError",
@@ -50,6 +55,7 @@ __all__ = [
     "PCAResult",
     "Pointwise",
     "Ranking",
+    "Reading",
     "Refinement",
     "SpectralResult",
     "Stability",
@@ -58,6 +64,7 @@ __all__ = [
     "consensus",
     "continuity",
     "coranking",
+    "diagnose",
     "diffusion_map",
     "distance_fidelity",
     "drstable",
@@ -74,4 +81,5 @@ __all__ = [
     "refine",
     "stability",
     "trustworthiness",
+    "write_report",
 ]

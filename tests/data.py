@@ -67,3 +67,12 @@ def awkward(kind, n, d, seed=0):
 def tables(n, widths=(1, 2, 3, 7, 20), kinds=KINDS):
     kinds, seeds = st.sampled_from(sorted(kinds)), st.integers(0, 2**16)
     return st.builds(awkward, kinds, st.just(n), st.sampled_from(widths), seeds)
+
+
+def blobs_and_map(sizes=(90, 70, 60, 80), seed=0, width=4):
+    """Far-apart Gaussian groups, a sound picture of them, and their labels."""
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    data = rng.normal(size=(labels.size, width)) * np.r_[1, 1, np.full(width - 2, 0.4)]
+    data[:, :2] += 30 * np.c_[labels % 3, labels // 3]
+    return data, data[:, :2].copy(), labels

@@ -12,7 +12,7 @@ import drstable_xp as dx
 ROOT = Path(dx.__file__).parent
 LAYERS = [
     {"backend", "errors", "hints", "notices", "threads"},
-    {"allowance", "inputs", "matching", "probe", "results"},
+    {"allowance", "inputs", "matching", "palette", "probe", "results"},
     {"spaces"},
     {"linalg"},
     {"search"},
@@ -20,11 +20,11 @@ LAYERS = [
     {"execution"},
     {"kernels"},
     {"quality", "embeddings"},
-    {"workflows", "drstable"},
-    {"__init__"},
-    {"estimators"},
-    {"io", "plot", "bench"},
+    {"diagnosis", "workflows", "drstable"},
+    {"io", "plot"},
     {"report"},
+    {"__init__"},
+    {"estimators", "bench"},
     {"cli"},
     {"__main__"},
 ]

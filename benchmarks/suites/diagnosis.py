@@ -70,7 +70,10 @@ def trials(is_blobs: bool, X: Any, Y: Any, labels: Any, rng: Any) -> Iterator[tu
         yield f"tears named, {'cut along a line' if cut else 'a random part'}", found
         moved, unlabelled = (Z != Y).any(axis=1), look(Z, labels=None).findings
         torn = (x.rows for x in unlabelled if x.kind == "torn")
-        yield "tears named without labels", any((labels[x] == g).sum() > moved.sum() / 2 for x in torn)
+        yield (
+            "tears named without labels",
+            any((labels[x] == g).sum() > moved.sum() / 2 for x in torn),
+        )
         Z, rows = planted.scattered(Y, labels, rng)
         yield "misplaced points flagged", look(Z).misplaced[rows].mean()
     turned = 3 * X @ ortho_group.rvs(X.shape[1], random_state=rng) + 1
@@ -110,14 +113,18 @@ def labelled_map(n: int) -> tuple[np.ndarray, ...]:
 def rows(size: Size) -> Iterator[Row]:
     def rate(at: int, name: str) -> Target:
         low, high = RATES[name] or (-np.inf, np.inf)
-        return Target(f"% of {name}", lambda x, _: float(x.outputs[at]), None, 100 * low, 100 * high)
+        return Target(
+            f"% of {name}", lambda x, _: float(x.outputs[at]), None, 100 * low, 100 * high
+        )
 
     targets = [rate(at, name) for at, name in enumerate(RATES)]
     n = max(size(2000), 320)
     yield Row("rates", rates, refining.count, n, targets, repeats=1, needs="openTSNE", warm=False)
     for accelerator, needs, repeats in ("numba", "numba", 3), ("off", None, 1):
         row = partial(Row, data=labelled_map, n=size(70_000), needs=needs, repeats=repeats)
-        peer = row(f"evaluate {accelerator}", partial(unlabelled, dx.evaluate, accelerator=accelerator))
+        peer = row(
+            f"evaluate {accelerator}", partial(unlabelled, dx.evaluate, accelerator=accelerator)
+        )
         yield peer
         for name, work in ("labels", timed), ("islands", unlabelled):
             work = partial(work, dx.diagnose, accelerator=accelerator)

@@ -8,6 +8,7 @@ from drstable_xp.cli.command import command
 from drstable_xp.cli.commands.bench import bench
 from drstable_xp.cli.commands.consensus import consensus
 from drstable_xp.cli.commands.demo import demo
+from drstable_xp.cli.commands.diagnose import diagnose
 from drstable_xp.cli.commands.embed import embed
 from drstable_xp.cli.commands.info import info
 from drstable_xp.cli.commands.rank import rank
@@ -23,7 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (score, report, embed, refine, stability, consensus, rank, demo, info, bench):
+_JUDGING, _MAKING = (score, diagnose, report), (embed, refine, stability, consensus, rank)
+for function in (*_JUDGING, *_MAKING, demo, info, bench):
     app.command()(command(function))
 
 

@@ -1,27 +1,40 @@
 """A comparison of embeddings, as JSON or as ranked tables."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import typer
 
+from drstable_xp.cli.findings import findings_as_json, print_list
 from drstable_xp.cli.printing import plain, print_json, print_table
+from drstable_xp.diagnosis.results import Diagnosis
 from drstable_xp.quality.comparison import Comparison
+from drstable_xp.quality.worst import MEASURES, worst_groups
 
-_MEASURES = ("trustworthiness", "continuity", "r_nx")
-_WORST_GROUPS = 3
+_FINDINGS = 3
 
 
-def print_comparison(comparison: Comparison, *, as_json: bool) -> None:
+def print_comparison(
+    comparison: Comparison, *, as_json: bool, diagnoses: Mapping[str, Diagnosis] | None = None
+) -> None:
     body = {name: plain(_entry(comparison, name)) for name in comparison}
     if as_json:
+        for name, found in (diagnoses or {}).items():
+            body[name]["findings"] = findings_as_json(found.findings)
         print_json({"embeddings": body})
         return
     _print_ranking(body)
     if "interval" in next(iter(body.values())):
         rows = next(iter(comparison.values())).pointwise.rows.shape[0]
         typer.echo(f"\nFrom {rows:,} sampled rows, with 95% intervals.")
-    if "groups" in next(iter(body.values())):
-        _print_worst_groups(body)
+    if groups := worst_groups(comparison):
+        typer.echo(f"\nWorst groups by r_nx at k = {min(plain(comparison.k))}")
+        cells = [[x.embedding, str(x.label) or "(empty)", x.rows, *x.scores] for x in groups]
+        print_table(["embedding", "group", "rows", *MEASURES], cells)
+    for name in comparison.ranking[0]:
+        if diagnoses:
+            sentences = [x.text for x in diagnoses[name].findings]
+            print_list(f"\nWhere {name} misleads, worst first", sentences, _FINDINGS)
 
 
 def _entry(comparison: Comparison, name: str) -> dict[str, Any]:
@@ -41,7 +54,7 @@ def _entry(comparison: Comparison, name: str) -> dict[str, Any]:
 
 
 def _measures(scores: Any) -> dict[str, Any]:
-    return {key: plain(getattr(scores, key)) for key in _MEASURES}
+    return {key: plain(getattr(scores, key)) for key in MEASURES}
 
 
 def _print_ranking(body: dict[str, Any]) -> None:
@@ -52,23 +65,9 @@ def _print_ranking(body: dict[str, Any]) -> None:
         return f"{entry[key][at]:.4f} [{low:.4f}, {high:.4f}]"
 
     rows = [
-        [name, k, *(cell(x, key, at) for key in _MEASURES), x["chance"][at], x["rank"][at]]
+        [name, k, *(cell(x, key, at) for key in MEASURES), x["chance"][at], x["rank"][at]]
         for name, x in body.items()
         for at, k in enumerate(x["k"])
     ]
     rows.sort(key=lambda row: (row[1], row[-1]))
-    print_table(["embedding", "k", *_MEASURES, "chance", "rank"], rows)
-
-
-def _print_worst_groups(body: dict[str, Any]) -> None:
-    """At the smallest k, where a group's own neighbourhoods count most."""
-    sizes = next(iter(body.values()))["k"]
-    at, rows = sizes.index(min(sizes)), []
-    for name in sorted(body, key=lambda name: body[name]["rank"][at]):
-        groups = sorted(body[name]["groups"].items(), key=lambda item: item[1]["r_nx"][at])
-        rows += [
-            [name, label or "(empty)", x["rows"], *(x[key][at] for key in _MEASURES)]
-            for label, x in groups[:_WORST_GROUPS]
-        ]
-    typer.echo(f"\nWorst groups by r_nx at k = {sizes[at]}")
-    print_table(["embedding", "group", "rows", *_MEASURES], rows)
+    print_table(["embedding", "k", *MEASURES, "chance", "rank"], rows)

@@ -23,6 +23,7 @@ from drstable_xp.spaces.metrics import Metric, MetricLike
 
 NEIGHBOURS = 15
 FEW_MISPLACED = 0.02
+MOST_LOST = 0.15  # of a sound group's own neighbours, and of its points
 NAMED_GROUPS = 5
 
 
@@ -73,7 +74,7 @@ def diagnose(
     >>> import numpy as np
     >>> import drstable_xp as dx
     >>> labels = np.repeat(["a", "b", "c"], 50)
-    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
     >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
     >>> print(found.findings[0].text.split(":")[0])
     "c" and "b" are merged
@@ -105,14 +106,22 @@ def diagnosis(
         *tears.torn(picture, near, groups, execution),
         *mixing.separated(near, groups, tables),
     ]
-    findings = [*of_groups, *misplaced.misplaced(near, groups, flagged), *layout.distances(readings)]
+    findings = [
+        *of_groups,
+        *misplaced.misplaced(near, groups, flagged),
+        *layout.distances(readings),
+    ]
     findings.sort(key=lambda x: -x.rows.size)
     score = formulas.rank_score(near.n, (k,)).on(place)
     trustworthiness, continuity = (
         score.each(place.asarray((ranks - k).clip(0).sum(axis=1, dtype=np.int64)))
         for ranks in (exact.shown_ranks, exact.true_ranks)
     )
-    conclusions = (*_sound(near, groups, of_groups, flagged), *layout.conclusions(readings))
+    conclusions = (
+        *_sound(groups, tables, of_groups, flagged),
+        *_placed(near, flagged),
+        *layout.conclusions(readings),
+    )
     return Diagnosis(
         findings=tuple(replace(x, rows=place.asarray(x.rows)) for x in findings),
         conclusions=conclusions,
@@ -129,24 +138,29 @@ def diagnosis(
 
 
 def _sound(
-    near: Neighbourhoods, groups: Groups, findings: list[Finding], flagged: np.ndarray
+    groups: Groups, tables: mixing.Mixing, findings: list[Finding], flagged: np.ndarray
 ) -> Iterator[str]:
-    """A group is sound if no finding names it, and it has few misplaced points."""
+    """No finding names a sound group, nor is it scattered thinly over many others."""
     named = {name for finding in findings for name in finding.groups}
-    clean = groups.judged & (np.bincount(groups.codes, flagged) <= 5 * FEW_MISPLACED * groups.sizes)
-    sound = [g for g in np.flatnonzero(clean).tolist() if groups.names[g] not in named]
+    lost = np.diag(mixing.shares(tables.in_data) - mixing.shares(tables.in_picture))
+    holds = np.maximum(lost, np.bincount(groups.codes, flagged) / groups.sizes) < MOST_LOST
+    sound = [g for g in np.flatnonzero(groups.judged & holds) if groups.names[g] not in named]
+    if not sound:
+        return
     total, small = int(groups.judged.sum()), int((~groups.judged).sum())
-    if sound:
-        names = ", ".join(groups.called(g) for g in sound[:NAMED_GROUPS])
-        names += f" and {len(sound) - NAMED_GROUPS:,} more" * (len(sound) > NAMED_GROUPS)
-        if total == 1:
-            text = f"The one group, {names}, is not torn."
-        elif len(sound) == total:
-            text = f"None of the {total:,} groups is merged, torn or falsely set apart."
-        else:
-            verb = "is" if len(sound) == 1 else "are"
-            text = f"{len(sound):,} of {total:,} groups {verb} not merged, torn or falsely set apart: {names}."
-        yield text + f" Groups under {FEWEST_ROWS} rows ({small:,}) are not judged." * bool(small)
+    names = ", ".join(groups.called(g) for g in sound[:NAMED_GROUPS])
+    names += f" and {len(sound) - NAMED_GROUPS:,} more" * (len(sound) > NAMED_GROUPS)
+    if total == 1:
+        text = f"The one group, {names}, is not torn."
+    elif len(sound) == total:
+        text = f"None of the {total:,} groups is merged, torn or falsely set apart."
+    else:
+        text = f"{len(sound):,} of {total:,} groups {'is' if len(sound) == 1 else 'are'} "
+        text += f"not merged, torn or falsely set apart: {names}."
+    yield text + f" Groups under {FEWEST_ROWS} rows ({small:,}) are not judged." * bool(small)
+
+
+def _placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
     if flagged.mean() < FEW_MISPLACED:
         yield (
             f"{'Few points are' if flagged.any() else 'No point is'} misplaced. On average "

@@ -77,7 +77,8 @@ def conclusions(found: dict[str, Reading]) -> Iterator[str]:
 
 def _figures(x: Reading) -> str:
     size = f"of about {x.factor:.1f}" if x.factor < 100 else "of over 100"
-    return f"off by a factor {size}" + f"; Spearman {x.spearman:z.2f}" * (x.readable == "no" and x.spearman < IN_ORDER)
+    is_jumbled = x.readable == "no" and x.spearman < IN_ORDER
+    return f"off by a factor {size}" + f"; Spearman {x.spearman:z.2f}" * is_jumbled
 
 
 def _reading(true: np.ndarray, shown: np.ndarray) -> Reading:

@@ -55,7 +55,9 @@ def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[
         return
     for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED_RATIO, groups):
         rows = _rows(near.true, near.shown, groups, g, h)
-        yield _finding("separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows)
+        yield _finding(
+            "separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows
+        )
 
 
 def _changed(more: np.ndarray, less: np.ndarray, ratio: float, groups: Groups) -> list[list[int]]:
@@ -88,7 +90,8 @@ def _finding(
         kind=kind,
         groups=(groups.names[g], groups.names[h]),
         text=f"{first[0].upper()}{first[1:]} and {second} {verdict}: {share(in_picture)} of the "
-        f"neighbours of {first} belong to {second} in the picture, and {share(in_data)} in the data.",
+        f"neighbours of {first} belong to {second} in the picture, "
+        f"and {share(in_data)} in the data.",
         figures={"in_data": in_data, "in_picture": in_picture},
         rows=rows,
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drstable_xp.backend import Array, Place, spans, to_host
+from drstable_xp.backend import Array, spans, to_host
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.searching import run_search
@@ -103,6 +103,9 @@ class _Lists(Tally):
 
 @dataclass(frozen=True)
 class _ListJob(PenaltyJob):
+    def sorts(self, resources: Resources) -> bool:
+        return False
+
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], _Lists]]:
         xp, (k,) = self.place.xp, self.k
         plan, (original, *pictures) = plan_search(
@@ -112,8 +115,25 @@ class _ListJob(PenaltyJob):
         def work(block: slice) -> _Lists:
             rows = self.rows[block]
             shown = [x.search(rows, k + 1) for x in pictures]
-            true = original.search(rows, k + 1, xp.concat([x.nearest[:, :k] for x in shown], axis=1))
-            each = [(s.tied[:, k-1:k], *(xp.astype(x, xp.int32) for x in (s.nearest[:, :k], p.search(rows, 0, true.nearest[:, :k]).ranks, true.ranks[:, e*k:e*k+k]))) for e, (p, s) in enumerate(zip(pictures, shown))]
-            return _Lists(true.tied[:, k-1:k], xp.astype(true.nearest[:, :k], xp.int32), tuple(each))
+            true = original.search(
+                rows, k + 1, xp.concat([x.nearest[:, :k] for x in shown], axis=1)
+            )
+            each = [
+                (
+                    s.tied[:, k - 1 : k],
+                    *(
+                        xp.astype(x, xp.int32)
+                        for x in (
+                            s.nearest[:, :k],
+                            p.search(rows, 0, true.nearest[:, :k]).ranks,
+                            true.ranks[:, e * k : e * k + k],
+                        )
+                    ),
+                )
+                for e, (p, s) in enumerate(zip(pictures, shown, strict=False))
+            ]
+            return _Lists(
+                true.tied[:, k - 1 : k], xp.astype(true.nearest[:, :k], xp.int32), tuple(each)
+            )
 
         return plan, work

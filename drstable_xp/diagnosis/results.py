@@ -47,7 +47,7 @@ class Finding:
     >>> import numpy as np
     >>> import drstable_xp as dx
     >>> labels = np.repeat(["a", "b", "c"], 50)
-    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
     >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
     >>> worst = found.findings[0]
     >>> worst.kind, sorted(worst.groups), worst.figures["in_data"]
@@ -85,7 +85,7 @@ class Reading:
     >>> import numpy as np
     >>> import drstable_xp as dx
     >>> labels = np.repeat(["a", "b", "c"], 50)
-    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
     >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
     >>> found.readings["distances"].readable
     'no'
@@ -126,7 +126,7 @@ class Diagnosis(Result):
     >>> import numpy as np
     >>> import drstable_xp as dx
     >>> labels = np.repeat(["a", "b", "c"], 50)
-    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+    >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
     >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
     >>> [finding.kind for finding in found.findings]
     ['merged', 'distances']
@@ -159,7 +159,7 @@ class Diagnosis(Result):
         >>> import numpy as np
         >>> import drstable_xp as dx
         >>> labels = np.repeat(["a", "b", "c"], 50)
-        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
         >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
         >>> found.to_frame()["kind"].tolist()
         ['merged', 'distances']
@@ -182,7 +182,7 @@ class Diagnosis(Result):
         >>> import numpy as np
         >>> import drstable_xp as dx
         >>> labels = np.repeat(["a", "b", "c"], 50)
-        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
         >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
         >>> found.point_frame().columns.tolist()
         ['group', 'trustworthiness', 'continuity', 'misplaced']
@@ -211,7 +211,7 @@ class Diagnosis(Result):
         >>> import numpy as np
         >>> import drstable_xp as dx
         >>> labels = np.repeat(["a", "b", "c"], 50)
-        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + np.repeat(20 * np.eye(3), 50, axis=0)
+        >>> X = np.random.default_rng(0).normal(size=(150, 3)) + 20 * np.eye(3).repeat(50, 0)
         >>> found = dx.diagnose(X, X[:, :1], labels=labels)  # "b" and "c" fall on each other
         >>> found.group_frame("data").loc["b"].to_dict()
         {'a': 0.0, 'b': 1.0, 'c': 0.0}

@@ -15,7 +15,7 @@ from drstable_xp.execution.settings import Execution
 from drstable_xp.spaces.base import Space
 
 GROUP_SAMPLE, LEAST_PIECE = 500, 0.05
-LEAST_JOIN = 0.5  # the links across the gap, over those across a cut through a piece
+LEAST_JOIN = 0.45  # the links across the gap, over those across a cut through a piece
 CUTS = (1 / 3, 1 / 2, 2 / 3)
 FEWEST_LINKS = 8
 
@@ -53,7 +53,11 @@ def torn(
             text=f"{groups.called(group)} is torn: it is drawn in pieces of "
             f"{', '.join(f'{x:,}' for x in others)} and {last:,} points that are joined in the "
             f"data. The gap parts {parted:,} points from a true neighbour.",
-            figures={"pieces": len(others) + 1, "parted": parted, "join": max(x.join for x in found)},
+            figures={
+                "pieces": len(others) + 1,
+                "parted": parted,
+                "join": max(x.join for x in found),
+            },
             rows=rows[off],
         )
 
@@ -95,7 +99,9 @@ def seams(picture: Space, near: Neighbourhoods, rows: np.ndarray, parts: np.ndar
     crossing &= np.arange(near.k) < np.minimum(sizes[own], sizes[theirs]) // 2
     cells = np.bincount((own * count + theirs)[crossing], minlength=count**2).reshape(count, count)
     found, middles = [], {}
-    for larger, smaller in np.argwhere(np.triu(np.minimum(cells, cells.T) >= FEWEST_LINKS)).tolist():
+    for larger, smaller in np.argwhere(
+        np.triu(np.minimum(cells, cells.T) >= FEWEST_LINKS)
+    ).tolist():
         if smaller not in middles:
             middles[smaller] = _across_a_cut(picture, near, rows[parts == smaller])
         both = cells[larger, smaller], cells[smaller, larger]

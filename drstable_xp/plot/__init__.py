@@ -6,12 +6,15 @@ require("matplotlib", extra="plot")
 
 from drstable_xp.plot.components import spectrum, stability  # noqa: E402
 from drstable_xp.plot.curves import r_nx, scores  # noqa: E402
+from drstable_xp.plot.diagnoses import group_table, groups  # noqa: E402
 from drstable_xp.plot.pairs import coranking, shepard  # noqa: E402
 from drstable_xp.plot.points import pointwise  # noqa: E402
 from drstable_xp.plot.ranks import ranking  # noqa: E402
 
 __all__ = [
     "coranking",
+    "group_table",
+    "groups",
     "pointwise",
     "r_nx",
     "ranking",

@@ -66,7 +66,7 @@ def pointwise(
     k = min(sizes) if k is None else k
     if k not in sizes:
         raise ValueError(f"k must be one of the sizes that were scored, {sizes}, not {k!r}")
-    points, width = _coordinates(embedding, result.n_samples)
+    points, width = coordinates(embedding, result.n_samples)
     values = to_host(getattr(result.pointwise, measure))[:, sizes.index(k)]
     scored, label = points[to_host(result.pointwise.rows)], f"{title} at k = {k}"
     low, high = limits or (min(np.quantile(values, 0.01), 0.99), 1.0)
@@ -89,7 +89,7 @@ def pointwise(
 
 
 @on_input_device
-def _coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
+def coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
     """At most two columns on the host, and how many there were."""
     given = embedding.embedding if isinstance(embedding, Embedding) else embedding
     points = inputs.as_features(inputs.as_array(given, "embedding"), "embedding")
@@ -100,11 +100,14 @@ def _coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
     return to_host(points.toarray() if is_sparse(points) else points).astype(np.float64), width
 
 
+def dot_size(n: int) -> float:
+    return float(np.clip(12_000 / n, 1.5, 30))
+
+
 def _draw(ax: Axes, points: np.ndarray, values: np.ndarray, square: bool, **look: Any) -> Any:
     if len(points) <= MOST_DOTS:
         order = np.argsort(-values, stable=True)
-        size = float(np.clip(12_000 / len(points), 1.5, 30))
-        x, y = points[order].T
+        (x, y), size = points[order].T, dot_size(len(points))
         return ax.scatter(x, y, size, values[order], linewidths=0, rasterized=True, **look)
     corner, spans = points.min(axis=0), np.ptp(points, axis=0)
     step = np.full(2, spans.max()) if square else spans

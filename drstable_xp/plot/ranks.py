@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from drstable_xp import inputs
+from drstable_xp import inputs, palette
 from drstable_xp.plot import style
 from drstable_xp.workflows.ranking.result import Ranking
 
@@ -43,7 +43,7 @@ def ranking(result: Ranking, *, top: int | None = 30, ax: Axes | None = None) ->
     items = result.to_frame().sort_values("rank", kind="stable")
     shown = items if top is None else items.head(inputs.whole_number(top, "top", 1))
     is_new, ax, y = ax is None, style.axes(ax), np.arange(len(shown)) + 1
-    colour = style.COLOURS[0]
+    colour = palette.LINES[0]
     if len(shown) <= MOST_NAMED:
         ax.hlines(y, shown["low"], shown["high"], colour, linewidth=3, alpha=0.4)
         ax.plot(shown["rank"], y, "o", color=colour, markersize=4)

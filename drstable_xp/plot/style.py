@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap
 
+from drstable_xp import palette
 from drstable_xp.quality.scores import MEASURES
 
-# Okabe and Ito's palette, without the yellow that is faint on white.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 DASHES = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)))
 MARKERS = "os^Dv"
 GREY = "#666666"
@@ -37,7 +36,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def line(number: int) -> dict[str, Any]:
     """A look that tells one line from the others without its colour too."""
-    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+    colour = palette.LINES[number % len(palette.LINES)]
+    return {"color": colour, "linestyle": DASHES[number % len(DASHES)]}
 
 
 def expect(result: Any, kind: Any, source: str) -> None:
@@ -52,10 +52,10 @@ def named(results: Any, kind: Any, source: str) -> list[tuple[str, Any]]:
         raise ValueError("there are no results to plot")
     for _, result in pairs:
         expect(result, kind, source)
-    return [(_printable(str(name)), result) for name, result in pairs]
+    return [(printable(str(name)), result) for name, result in pairs]
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     name, half = "".join(c if c.isprintable() else " " for c in name), LONGEST_NAME // 2
     return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 

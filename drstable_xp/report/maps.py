@@ -1,4 +1,4 @@
-"""The maps: a still image of each, for print and for pages without scripts, and the script's data."""
+"""The maps: a still image of each, for print and with scripts off, and the script's data."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from drstable_xp import palette
 from drstable_xp.backend import to_host
+from drstable_xp.diagnosis import marks
 from drstable_xp.diagnosis.results import Diagnosis
 from drstable_xp.report import images
 from drstable_xp.report.study import Maps, Study
@@ -18,56 +19,30 @@ from drstable_xp.report.study import Maps, Study
 PIXELS, MARGIN = 900, 0.04
 GRID = 2**18  # the script's coordinates are whole parts of this
 LEVELS = 32
-MOST_NAMES, MOST_MARKS, MOST_RINGS, MOST_FINDINGS = 25, 6, 300, 40
 LONGEST_ID = 120
 
 
 @dataclass(frozen=True)
-class Tag:
-    """Text at a place on a map, in shares of its side from the top left."""
-
-    text: str
-    x: float
-    y: float
-
-
-@dataclass(frozen=True)
 class Map:
+    """Places are in shares of the side, from the top left."""
+
     points: np.ndarray
     image: str
-    names: list[Tag]
-    marks: list[Tag]
-    is_ringed: bool
+    names: list[marks.Tag]
+    letters: list[marks.Tag]
 
     @classmethod
     def of(cls, coordinates: np.ndarray, found: Diagnosis) -> Map:
-        points, codes = _framed(coordinates), to_host(found.group)
-        misplaced = np.flatnonzero(to_host(found.misplaced))
-        ringed = misplaced[: MOST_RINGS * (misplaced.size <= MOST_RINGS)]
-        largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_NAMES]
-        names = [_tag(str(found.labels[g]), points[codes == g]) for g in largest]
-        marks = [
-            _tag(str(number), points[to_host(x.rows)])
-            for number, x in enumerate(found.findings[:MOST_MARKS], 1)
-            if x.kind not in ("misplaced", "distances")
-        ]
-        image = _image(points, codes, ringed)
-        return cls(points, image, names if len(names) > 1 else [], marks, bool(ringed.size))
+        points = _framed(coordinates)
+        image = _image(points, to_host(found.group), marks.ringed(found))
+        return cls(points, image, marks.names(found, points), marks.letters(found, points))
 
 
 def _framed(coordinates: np.ndarray) -> np.ndarray:
-    """In the unit square, y downwards, with one scale. A single component is spread into a band."""
-    points = coordinates / (np.abs(coordinates).max() or 1.0)
+    """In the unit square, y downwards, with one scale."""
+    points = marks.planar(coordinates / (np.abs(coordinates).max() or 1.0))
     points = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    points = points / (np.ptp(points, axis=0).max() or 1.0)
-    if points.shape[1] == 1:
-        points = np.c_[points, np.random.default_rng(0).uniform(-0.15, 0.15, len(points))]
-    return 0.5 + points * [1, -1] * (1 - 2 * MARGIN)
-
-
-def _tag(text: str, points: np.ndarray) -> Tag:
-    """On the point nearest the median, since the median of two pieces may lie in the gap."""
-    return Tag(text, *points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()])
+    return 0.5 + points / (np.ptp(points, axis=0).max() or 1.0) * [1, -1] * (1 - 2 * MARGIN)
 
 
 def dot_radius(n: int) -> float:
@@ -111,10 +86,10 @@ def script_data(study: Study, maps: Maps, drawn: dict[str, Map]) -> str:
             "group": to_host(found.group).tolist(),
             **{m: (to_host(getattr(found, m)) * 1000).round().astype(int).tolist() for m in lowest},
             "misplaced": np.flatnonzero(to_host(found.misplaced)).tolist(),
-            "ringed": shown.is_ringed,
+            "ringed": marks.ringed(found).tolist(),
             "findings": [
                 np.diff(to_host(finding.rows), prepend=0).tolist()
-                for finding in found.findings[:MOST_FINDINGS]
+                for finding in found.findings[: len(marks.LETTERS)]
             ],
         }
 

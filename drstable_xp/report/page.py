@@ -1,57 +1,75 @@
-"""Findings as one self-contained HTML page."""
+"""An examination as one self-contained HTML page."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 import numpy as np
 
-import drstable_xp as dx
+from drstable_xp import palette
 from drstable_xp.backend import to_host
+from drstable_xp.diagnosis import marks
 from drstable_xp.quality.scores import Evaluation
-from drstable_xp.report import figures
-from drstable_xp.report.findings import Findings
+from drstable_xp.quality.worst import worst_groups
+from drstable_xp.report import charts, images, maps
+from drstable_xp.report.study import Examination
 
-WORST = 10
+WORST_POINTS = 10
 _COLUMNS = ("r_nx", "trustworthiness", "continuity", "neighbourhood_hit")
 
 
-def render(findings: Findings, warnings: Sequence[str]) -> str:
+def render(found: Examination, warnings: Sequence[str]) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(_source),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["score"] = lambda x: f"{x:z.4f}" if np.isfinite(x) else "–"
     environment.filters["whole"] = "{:,}".format
-    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    study, comparison = findings.study, findings.comparison
-    first = next(iter(comparison.values()))
-    sizes = to_host(comparison.k).tolist()
-    return environment.from_string(source).render(
-        findings=findings,
+    environment.filters["metric"] = lambda x: x if isinstance(x, str) else "a given function"
+    environment.globals.update(charts=charts, palette=palette, shades=images.SHADES)
+    study, comparison, shown = found.study, found.comparison, found.maps
+    first, names = next(iter(comparison.values())), comparison.ranking[0]
+    sizes, script = to_host(comparison.k).tolist(), _source("page.js")
+    drawn = {
+        name: maps.Map.of(shown.coordinates[name], shown.diagnoses[name])
+        for name in names
+        if shown and name in shown.coordinates
+    }
+    return environment.get_template("page.html").render(
+        found=found,
         study=study,
-        version=dx.__version__,
+        version=version("drstable-xp"),
         n=first.n_samples,
         sizes=sizes,
+        names=names,
         warnings=warnings,
-        rankings=[_ranking(findings, at) for at in range(len(sizes))],
+        rankings=[_ranking(found, at) for at in range(len(sizes))],
         chance=to_host(first.chance).tolist(),
-        overview=figures.overview(findings),
-        embeddings=[
-            {
-                "name": name,
-                "pictures": figures.details(findings, name),
-                "groups": _worst_groups(comparison[name]),
-                "points": _worst_points(findings, comparison[name]),
-            }
-            for name in comparison.ranking[0]
-        ],
+        groups=worst_groups(comparison),
+        points={name: _worst_points(found, comparison[name]) for name in names},
+        drawn=drawn,
+        letters=marks.LETTERS,
+        data=maps.script_data(study, shown, drawn) if shown and drawn else "",
+        style=_source("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _ranking(findings: Findings, at: int) -> list[dict[str, Any]]:
+def _source(name: str) -> str:
+    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _ranking(found: Examination, at: int) -> list[dict[str, Any]]:
     """The embeddings at one k, best first. Equal scores share a place."""
-    comparison, rows = findings.comparison, []
+    comparison, rows = found.comparison, []
     overlaps = [to_host(result.r_nx)[at] for result in comparison.values()]
     for name in comparison.ranking[at]:
         result = comparison[name]
@@ -71,22 +89,12 @@ def _ranking(findings: Findings, at: int) -> list[dict[str, Any]]:
     return rows
 
 
-def _lowest(scores: Any) -> list[tuple[int, float, float]]:
-    """Position, T and C of the rows whose lower score is lowest, at the smallest k."""
-    t, c = to_host(scores.trustworthiness)[:, 0], to_host(scores.continuity)[:, 0]
-    return [(at, t[at], c[at]) for at in np.argsort(np.minimum(t, c), stable=True)[:WORST].tolist()]
-
-
-def _worst_groups(result: Evaluation) -> list[tuple[Any, ...]]:
-    if (groups := result.by_group) is None:
-        return []
-    counts = to_host(groups.count).tolist()
-    return [(groups.labels[at], counts[at], t, c) for at, t, c in _lowest(groups)]
-
-
-def _worst_points(findings: Findings, result: Evaluation) -> list[tuple[Any, ...]]:
-    ids, labels, rows = findings.study.ids, findings.study.labels, to_host(result.pointwise.rows)
+def _worst_points(found: Examination, result: Evaluation) -> list[tuple[Any, ...]]:
+    """Id, label, T and C of the rows whose lower score is lowest, at the smallest k."""
+    ids, labels, each = found.study.ids, found.labels, result.pointwise
+    t, c = to_host(each.trustworthiness)[:, 0], to_host(each.continuity)[:, 0]
+    worst = np.argsort(np.minimum(t, c), stable=True)[:WORST_POINTS]
     return [
-        (rows[at] + 1 if ids is None else ids[rows[at]], labels and labels[rows[at]], t, c)
-        for at, t, c in _lowest(result.pointwise)
+        (row + 1 if ids is None else ids[row], labels and labels.names[labels.codes[row]], *scores)
+        for row, *scores in zip(to_host(each.rows)[worst].tolist(), t[worst], c[worst], strict=True)
     ]

@@ -13,7 +13,6 @@ from drstable_xp.backend import on_input_device, require
 from drstable_xp.embeddings.softrank import as_seed
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike, Name, Seed
-from drstable_xp.quality.comparison import metrics_of
 from drstable_xp.quality.pairing import named_embeddings
 from drstable_xp.report.study import Examination, Study, examine
 from drstable_xp.spaces.metrics import MetricLike
@@ -84,16 +83,21 @@ def write_report(
     ...     dx.write_report(X, {"wide": X[:, :2]}, f"{folder}/report.html").name
     'report.html'
     """
-    metrics = metrics_of(named_embeddings(embeddings), embedding_metric)
-    if len(set(map(str, embeddings))) < len(embeddings):
+    names = [str(key) for key in named_embeddings(embeddings)]
+    metrics = dict.fromkeys(names, "euclidean") | (
+        {str(key): x for key, x in embedding_metric.items()}
+        if isinstance(embedding_metric, Mapping)
+        else dict.fromkeys(names, embedding_metric)
+    )
+    if len(set(names)) < len(names):
         raise ValueError("two of the embeddings' names are the same as text")
     framed = [x for x in (original, *embeddings.values()) if hasattr(x, "iloc")]
     study = Study(
         name=name,
         original=original,
-        embeddings={str(key): x for key, x in embeddings.items()},
+        embeddings=dict(zip(names, embeddings.values(), strict=True)),
         metric=metric,
-        embedding_metrics={str(key): x for key, x in metrics.items()},
+        embedding_metrics=metrics,
         p=p,
         k=k,
         convention=convention,

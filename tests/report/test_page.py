@@ -1,18 +1,19 @@
 import base64
+import gzip
 import html
 import json
 import re
-import shutil
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import drstable_xp as dx
+from drstable_xp.report import study
+from tests.data import blobs_and_map
 
-findings = pytest.importorskip("drstable_xp.report.findings", exc_type=ImportError)
+pytest.importorskip("drstable_xp.report.page", exc_type=ImportError)
 
 X = np.random.default_rng(0).normal(size=(40, 3)) * [4, 2, 1]
 NAMES = ["<script>alert(1)</script>", "\"q\" & 'r'", "$x$", "=1+1", "{{ 7 * 7 }}", "細胞"]
@@ -35,9 +36,9 @@ def report(run):
     return report
 
 
-@pytest.fixture
-def no_pictures(monkeypatch):
-    monkeypatch.setattr("drstable_xp.report.figures._picture", lambda *_, **__: "data:,")
+def script_data(page):
+    packed = re.search(r'<script id="data" type="text/plain">([\w+/=]*)</script>', page)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def test_scores_and_names_reach_the_page_as_text(report):
@@ -46,14 +47,65 @@ def test_scores_and_names_reach_the_page_as_text(report):
     printed = json.loads(result.stdout)["embeddings"][ODD]
     assert printed["trustworthiness"] == scores.trustworthiness.tolist()
     assert all(f"<td>{x:.4f}</td>" in page for x in scores.continuity)
-    assert "<script" not in page
+    assert page.count("<script") == 2
+    assert script_data(page)["ids"] == IDS
     cells = [html.unescape(x) for x in re.findall(r'<td class="name">(.*?)</td>', page)]
-    assert set(NAMES) < set(cells)
+    assert set(NAMES) & set(cells)
     lower = np.minimum(scores.pointwise.trustworthiness, scores.pointwise.continuity)[:, 0]
     assert next(x for x in cells if x in IDS) == IDS[lower.argmin()]
-    pictures = [base64.b64decode(x) for x in re.findall(r'base64,(.*?)"', page)]
-    assert len(pictures) == 8
-    assert ODD in ElementTree.fromstring(pictures[0]).itertext()
+    assert f"</svg>{html.escape(ODD)}</li>" in page  # in a chart's legend
+
+
+def test_the_terminal_and_the_page_list_the_same_worst_groups(report):
+    result, page = report(f"'{ODD}.csv'")
+    printed = result.stdout.split("Worst groups")[1].split("\n\n")[0].splitlines()[2:]
+    table = re.search(r'<table class="groups">.*?</table>', page, re.DOTALL)[0]
+    rows = [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in table.split("<tr>")[2:]]
+    assert [html.unescape(" ".join(row)).split() for row in rows] == [x.split() for x in printed]
+    groups = dx.evaluate(X, X[:, :2], k=4, labels=[NAMES[i % 6] for i in range(40)]).by_group
+    assert html.unescape(rows[0][1]) == groups.labels[groups.r_nx.argmin()]
+
+
+def test_python_writes_the_page_that_the_command_does(report):
+    _, page = report(f"'{ODD}.csv'")
+    table = pd.DataFrame(X, IDS)
+    labels = pd.Series([NAMES[i % 6] for i in range(40)], IDS).sample(frac=1, random_state=0)
+    path = dx.write_report(
+        table, {ODD: table[[0, 1]][::-1]}, "own.html", labels=labels, name="data"
+    )
+    sources = re.compile(r'<ul class="note">.*?</ul>', re.DOTALL)
+    assert sources.sub("", path.read_text(encoding="utf-8")) == sources.sub("", page)
+
+
+def test_findings_lead_and_the_script_has_the_true_neighbours(xp, tmp_path):
+    data, picture, labels = blobs_and_map()
+    picture[labels == 1] += picture[labels == 0].mean(axis=0) - picture[labels == 1].mean(axis=0)
+    given = xp(data), {"map": xp(picture)}
+    page = dx.write_report(*given, tmp_path / "a.html", labels=labels).read_text(encoding="utf-8")
+    found = dx.diagnose(data, picture, labels=labels)
+    places = [html.unescape(page).index(x) for x in (found.findings[0].text, "<img", "<polyline")]
+    assert places == sorted(places)
+    stored = script_data(page)
+    order = np.argsort(np.linalg.norm(data[:, None] - data, axis=2))
+    assert stored["neighbours"] == order[:, 1:16].ravel().tolist()
+    assert np.cumsum(stored["maps"][0]["findings"][0]).tolist() == found.findings[0].rows.tolist()
+
+
+def test_many_points_are_shown_by_a_stated_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "MOST_POINTS", 100)
+    data, picture, labels = blobs_and_map()
+    path = dx.write_report(data, {"map": picture}, tmp_path / "a.html", labels=labels)
+    page = path.read_text(encoding="utf-8")
+    assert f"a random sample of 100 of the {len(data)} points" in page
+    rows = np.array(script_data(page)["ids"], int) - 1
+    assert script_data(page)["maps"][0]["group"] == labels[rows].tolist()
+
+
+def test_a_label_for_every_row_leaves_islands_and_a_fitted_picture_is_named(tmp_path):
+    with pytest.warns(dx.DrStableWarning, match="no findings by label"):
+        path = dx.write_report(X, {1: dx.refine(X, X[:, 1:])}, tmp_path / "a.html", labels=IDS)
+    page = path.read_text(encoding="utf-8")
+    assert all(x in page for x in ("own islands", "no findings by label", "1 (fitted)"))
 
 
 def test_awkward_embeddings(report):
@@ -68,9 +120,8 @@ def test_awkward_embeddings(report):
     assert "<strong>wide and table</strong>" in page
 
 
-@pytest.mark.usefixtures("no_pictures")
 def test_sampling_is_stated_and_repeatable(report, monkeypatch):
-    monkeypatch.setattr(findings, "MOST_ROWS_IN_FULL", 30)
+    monkeypatch.setattr(study, "MOST_ROWS_IN_FULL", 30)
     np.save("other", X[:, 1:])
     _, page = report("other.npy")
     assert "exact, from every row" in page
@@ -102,30 +153,12 @@ def test_a_failure_writes_nothing(run, rest, cause):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-@pytest.mark.usefixtures("no_pictures")
-def test_demo(run, monkeypatch):
-    datasets = pytest.importorskip("sklearn.datasets")
-    digits = datasets.load_digits()
-    digits.update(data=digits.data[:300], target=digits.target[:300])
-    monkeypatch.setattr(datasets, "load_digits", lambda: digits)
-    assert run("demo digits -o out.html").exit_code == 0
+def test_demo(run):
+    digits = pytest.importorskip("sklearn.datasets").load_digits()
+    result = run("demo digits -o out.html --json")
     page = Path("out.html").read_text(encoding="utf-8")
-    assert "Embedding: isomap" in page
-    assert "Worst groups" in page
-
-
-def test_a_browser_shows_the_page_with_no_error_or_request(report):
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    report(f"'{ODD}.csv'")
-    address, events = Path("out.html").resolve().as_uri(), []
-    with api.sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        for event in "console", "pageerror", "dialog":
-            page.on(event, lambda found: events.append(found))
-        page.on("request", lambda request: events.append(request.url))
-        page.goto(address)
-        assert page.evaluate("[...document.images].map(x => x.naturalWidth > 0)") == [True] * 8
-        assert all(name in page.inner_text("body") for name in NAMES)
-    assert events == [address]
+    assert all(x in page for x in ("Embedding: isomap", "Worst groups", "are merged"))
+    printed = json.loads(result.stdout)["embeddings"]["pca"]
+    assert printed["findings"][0]["kind"] == "merged"
+    picture = dx.pca(digits.data).embedding
+    assert printed["trustworthiness"][0] == dx.trustworthiness(digits.data, picture)

@@ -1,18 +1,22 @@
 """`drstable-xp demo`."""
 
 from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 import drstable_xp as dx
-from drstable_xp.backend import require
 from drstable_xp.cli.command import say
-from drstable_xp.cli.commands.report import reporting
+from drstable_xp.cli.commands.report import print_report
 from drstable_xp.cli.comparison_tables import print_comparison
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson, Scoring
+from drstable_xp.cli.messages import in_shell_terms
+from drstable_xp.report.study import Study
+from drstable_xp.report.writing import reporting
 
 
 class Dataset(StrEnum):
@@ -64,11 +68,12 @@ def demo(
             execution=running.execution(),
             **shared,
         )
+        print_comparison(comparison, as_json=as_json)
     else:
-        with reporting(output, [], running) as write:
+        with reporting(output, [], running.execution(), in_shell_terms) as write:
             methods = ["pca", "isomap", "laplacian_eigenmaps"]
             data, embeddings, labels = _embedded(dataset, methods, seed, running)
-            comparison = write(
+            study = Study(
                 name=dataset.value,
                 original=data,
                 embeddings=embeddings,
@@ -77,7 +82,8 @@ def demo(
                 seed=seed,
                 **shared,
             )
-    print_comparison(comparison, as_json=as_json)
+            found = write(study)
+        print_report(output, found, as_json=as_json)
     if not as_json:
         typer.echo("\n1 is best. Chance is what an embedding unrelated to the data would score.")
 
@@ -89,8 +95,7 @@ def _embedded(
     rng, labels = np.random.default_rng(seed), None
     known: dict[str, Any] = {}
     if dataset is Dataset.digits:
-        digits = require("sklearn.datasets", extra="sklearn").load_digits()
-        data, labels = digits.data, digits.target.tolist()
+        data, labels = _digits()
     else:
         data, known = _swiss_roll(rng)
     say(f"{dataset.value}: {len(data):,} rows, {data.shape[1]} columns; embedded in 2 dimensions")
@@ -98,6 +103,14 @@ def _embedded(
     data, execution = running.place(data), running.execution()
     found = {name: dx.embed(data, name, execution=execution).embedding for name in methods}
     return data, found | {name: running.place(x) for name, x in known.items()}, labels
+
+
+def _digits() -> tuple[Any, list[int]]:
+    """From scikit-learn's own file: importing the package takes longer than the scores do."""
+    if (package := find_spec("sklearn")) is None or package.origin is None:
+        raise ImportError("the digits need scikit-learn; install the extra drstable-xp[sklearn]")
+    table = np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
+    return table[:, :-1], table[:, -1].astype(int).tolist()
 
 
 def _swiss_roll(rng: Any, n: int = 2000) -> tuple[Any, dict[str, Any]]:

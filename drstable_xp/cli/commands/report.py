@@ -1,10 +1,7 @@
 """`drstable-xp report`."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,7 +13,8 @@ from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson, Sample, Scoring, implied_metric
 from drstable_xp.cli.flags.standardizing import Standardize, standardized
 from drstable_xp.cli.messages import in_shell_terms
-from drstable_xp.quality.comparison import Comparison
+from drstable_xp.report.study import Examination, Study
+from drstable_xp.report.writing import reporting
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,9 @@ def report(
 ) -> None:
     """Write one HTML page that compares embeddings.
 
-    It holds the ranking at small and large k, plots, the worst groups and points, warnings and
-    the methods, and opens with no network. It needs the plot extra. Files are read as by score.
+    It says what may be concluded from each and what may not, and has interactive maps, the ranking,
+    curves and the methods. It opens with no network, and needs the plot extra. Files are read as by
+    score.
 
     \b
     Examples:
@@ -58,11 +57,11 @@ def report(
       drstable-xp report cells.h5ad:X_pca cells.h5ad:X_umap -o report.html --sample 2000
     """
     files = [original, *embeddings]
-    with reporting(output, files, running) as write:
+    with reporting(output, files, running.execution(), in_shell_terms) as write:
         data, *tables = reading.read(files, distances=scoring.embedding_metric == "precomputed")
         sources = [table.description for table in (data, *tables)]
         sources += [f"Each column of {data.name} was scaled to variance 1"] * standardize
-        comparison = write(
+        study = Study(
             name=data.name,
             original=running.place(
                 standardized(data, scoring.metric) if standardize else data.values
@@ -72,44 +71,18 @@ def report(
             embedding_metrics={
                 table.name: scoring.embedding_metric or implied_metric(table) for table in tables
             },
-            k=scoring.sizes(),
+            k=scoring.sizes() or None,
             convention=scoring.convention.value,
             sample=sample,
             seed=seed,
             sources=sources,
             **row_names([data, *tables]),
         )
-    print_comparison(comparison, as_json=as_json)
+        found = write(study)
+    print_report(output, found, as_json=as_json)
 
 
-@contextmanager
-def reporting(
-    output: str, files: Sequence[str], running: Running
-) -> Iterator[Callable[..., Comparison]]:
-    """Check the destination, then give a function that reports on a `Study`'s fields.
-
-    The page lists every warning raised inside the block.
-    """
-    from drstable_xp.io import writing
-    from drstable_xp.report.findings import Study, examine
-    from drstable_xp.report.page import render
-
-    if not output.lower().endswith((".html", ".htm")):
-        raise ValueError(f"{output}: a report's name ends in .html")
-    raised: list[str] = []
-
-    def note(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (text := in_shell_terms(message)) not in raised:
-            raised.append(text)
-            say(f"warning: {text}")
-
-    def write(**fields: Any) -> Comparison:
-        findings = examine(Study(**fields), running.execution())
-        draft.write_text(render(findings, raised), encoding="utf-8", errors="replace")
-        return findings.comparison
-
-    with writing(output, inputs=files) as draft, warnings.catch_warnings():
-        warnings.showwarning = note
-        warnings.simplefilter("always", UserWarning)
-        yield write
+def print_report(output: str, found: Examination, *, as_json: bool) -> None:
     say(f"wrote {output}")
+    diagnoses = found.maps.diagnoses if found.maps else None
+    print_comparison(found.comparison, as_json=as_json, diagnoses=diagnoses)

@@ -10,6 +10,17 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")
 Sample = Annotated[
     int | None, Option(metavar="N", help="Estimate from this many random rows, with intervals.")
 ]
+DataMetric = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Distance in the original space, such as cosine, manhattan or precomputed. "
+        "Default: euclidean, or precomputed for a distance table with labels.",
+    ),
+]
+PictureMetric = Annotated[
+    str | None, Option(metavar="NAME", help="Distance in the embeddings; the same default.")
+]
 
 
 def implied_metric(table: Any) -> str:
@@ -28,17 +39,8 @@ class Scoring:
     k: Annotated[
         str, Option("-k", "--k", metavar="K,K", help="Neighbourhood sizes, with commas between.")
     ] = "5,20"
-    metric: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Distance in the original space, such as cosine, manhattan or precomputed. "
-            "Default: euclidean, or precomputed for a distance table with labels.",
-        ),
-    ] = None
-    embedding_metric: Annotated[
-        str | None, Option(metavar="NAME", help="Distance in the embeddings; the same default.")
-    ] = None
+    metric: DataMetric = None
+    embedding_metric: PictureMetric = None
     convention: Annotated[
         Convention, Option(help="standard is scikit-learn's; drstable is the R package's.")
     ] = Convention.standard

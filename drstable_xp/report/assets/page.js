@@ -9,6 +9,7 @@ const n = data.ids.length;
 const k = data.neighbours.length / n;
 const MOST_ZOOM = 2000;
 const REACH = 14; // pixels from the pointer to a dot
+const DENSITY = Math.max(devicePixelRatio, 2); // drawn large and shown small, which smooths the dots
 const state = { colour: "group", pointed: -1, kept: -1, chosen: null, note: "" };
 
 const pixel = (hex) =>
@@ -73,7 +74,7 @@ class MapView {
 
   // Straight into pixels: 100,000 arcs would take a large part of a second.
   paintDots() {
-    const side = Math.round(this.box.clientWidth * devicePixelRatio);
+    const side = Math.round(this.box.clientWidth * DENSITY);
     if (!side) return;
     this.dots.width = this.dots.height = this.marks.width = this.marks.height = side;
     const image = new ImageData(side, side);
@@ -103,12 +104,10 @@ class MapView {
     } else {
       stamp(order, radius, own);
     }
-    if (this.map.ringed) {
-      const rows = this.map.misplaced.filter((row) => !state.chosen || state.chosen[row]);
-      const inner = Math.max(radius, 2 * devicePixelRatio);
-      stamp(rows, inner + 1.5 * devicePixelRatio, () => BLACK);
-      stamp(rows, inner, own);
-    }
+    const ringed = this.map.ringed.filter((row) => !state.chosen || state.chosen[row]);
+    const inner = Math.max(radius, 2 * DENSITY);
+    stamp(ringed, inner + 1.5 * DENSITY, () => BLACK);
+    stamp(ringed, inner, own);
     this.dots.getContext("2d").putImageData(image, 0, 0);
   }
 
@@ -120,14 +119,14 @@ class MapView {
     const at = (i) => [(this.x[i] - this.left) * this.zoom * side, (this.y[i] - this.top) * this.zoom * side];
     const disc = (i, radius, fill) => {
       pen.beginPath();
-      pen.arc(...at(i), radius * devicePixelRatio, 0, 2 * Math.PI);
+      pen.arc(...at(i), radius * DENSITY, 0, 2 * Math.PI);
       pen.fillStyle = fill;
       pen.fill();
       pen.stroke();
     };
     pen.fillStyle = "#fff7";
     pen.fillRect(0, 0, side, side);
-    pen.lineWidth = devicePixelRatio;
+    pen.lineWidth = DENSITY;
     pen.beginPath();
     for (const other of neighbours(row)) {
       pen.moveTo(...at(row));

@@ -1,0 +1,77 @@
+"""`drstable-xp diagnose`."""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+import numpy as np
+from typer import Argument, Option
+
+import drstable_xp as dx
+from drstable_xp.backend import to_host
+from drstable_xp.cli.command import say
+from drstable_xp.cli.findings import as_json_entry, print_findings
+from drstable_xp.cli.flags.reading import Reading, row_names
+from drstable_xp.cli.flags.running import Running
+from drstable_xp.cli.flags.scoring import AsJson, DataMetric, PictureMetric, implied_metric
+from drstable_xp.cli.flags.standardizing import Standardize, standardized
+from drstable_xp.cli.printing import print_json
+from drstable_xp.diagnosis.diagnose import NEIGHBOURS
+
+_COLUMNS = ("trustworthiness", "continuity", "misplaced")
+
+
+def diagnose(
+    original: Annotated[str, Argument(metavar="ORIGINAL", help="The data, one sample a row.")],
+    embedding: Annotated[
+        str, Argument(metavar="EMBEDDING", help="Coordinates of the same samples.")
+    ],
+    *,
+    output: Annotated[
+        str | None,
+        Option("-o", "--output", metavar="FILE", help="Write each point's scores and flag."),
+    ] = None,
+    k: Annotated[int, Option("-k", "--k", metavar="K", help="Neighbours.")] = NEIGHBOURS,
+    metric: DataMetric = None,
+    embedding_metric: PictureMetric = None,
+    standardize: Standardize = False,
+    as_json: AsJson = False,
+    running: Running,
+    reading: Reading,
+) -> None:
+    """Say where a picture misleads.
+
+    It names groups that are merged, separated or torn, counts the misplaced points, and says
+    whether the groups' distances, sizes and densities can be read off the picture. Without labels
+    the groups are the picture's islands. Files are read as by score.
+
+    \b
+    Examples:
+      drstable-xp diagnose data.csv umap.csv --label-column cell_type
+      drstable-xp diagnose cells.h5ad:X_pca cells.h5ad:X_umap -o points.csv --json
+    """
+    from drstable_xp.io import writing_array
+
+    files = [original, embedding]
+    with ExitStack() as opened:
+        save = opened.enter_context(writing_array(output, inputs=files)) if output else None
+        data, picture = reading.read(files, distances=embedding_metric == "precomputed")
+        names = row_names([data, picture])
+        found = dx.diagnose(
+            running.place(standardized(data, metric) if standardize else data.values),
+            running.place(picture.values),
+            labels=names["labels"],
+            k=k,
+            metric=metric or implied_metric(data),
+            embedding_metric=embedding_metric or implied_metric(picture),
+            execution=running.execution(),
+        )
+        if save:
+            groups = [str(found.labels[g]) for g in to_host(found.group)]
+            values = np.column_stack([to_host(getattr(found, name)) for name in _COLUMNS])
+            save(values, ids=names["ids"], labels=groups, columns=_COLUMNS)
+    if output:
+        say(f"wrote {output}")
+    if as_json:
+        print_json({**as_json_entry(found, names["ids"]), "output": output})
+    else:
+        print_findings(found)

@@ -1,0 +1,127 @@
+"""A diagnosis: the map by group with its findings, and the group × group table."""
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm, to_rgba_array
+
+from drstable_xp import inputs, palette
+from drstable_xp.backend import to_host
+from drstable_xp.diagnosis import marks
+from drstable_xp.diagnosis.results import Diagnosis
+from drstable_xp.hints import ArrayLike
+from drstable_xp.plot import style
+from drstable_xp.plot.points import coordinates, dot_size
+
+MOST_ROWS, MOST_WITH_FIGURES = 40, 15
+_TABLES = {
+    "change": "Share of neighbours: picture less data",
+    "picture": "Share of neighbours in the picture",
+    "data": "Share of neighbours in the data",
+}
+
+
+def groups(result: Diagnosis, embedding: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """The first two components, coloured by label, with the findings marked.
+
+    A letter marks each of the first findings about groups, and a ring each misplaced point.
+
+    Parameters
+    ----------
+    result : Diagnosis
+        From `diagnose`.
+    embedding : array-like of shape (N, components)
+        The coordinates that it judged, in the order of the original's rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> found = dx.diagnose(X, X[:, :2], labels=np.where(X[:, 0] > 0, "high", "low"))
+    >>> [text.get_text() for text in plot.groups(found, X[:, :2]).texts]
+    ['low', 'high']
+    """
+    style.expect(result, Diagnosis, "diagnose")
+    codes = to_host(result.group)
+    points, width = coordinates(embedding, codes.size)
+    ax, points, size = style.axes(ax), marks.planar(points), dot_size(codes.size)
+    mixed = np.random.default_rng(0).permutation(codes.size)  # so that no group covers another
+    colours = to_rgba_array(list(palette.GROUPS))[codes[mixed] % len(palette.GROUPS)]
+    ax.scatter(*points[mixed].T, size, colours, linewidths=0, rasterized=True)
+    rings = points[marks.ringed(result)].T
+    ax.scatter(*rings, size + 12, facecolors="none", edgecolors="black", linewidths=0.7)
+    halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
+    look = {"ha": "center", "va": "center", "fontsize": "small", "fontweight": "bold"}
+    for tag in marks.names(result, points):
+        text = style.printable(tag.text)
+        ax.text(tag.x, tag.y, text, look, path_effects=halo, parse_math=False, usetex=False)
+    for tag in marks.letters(result, points):
+        box = {"boxstyle": "circle", "facecolor": "#a33f00", "edgecolor": "white"}
+        ax.annotate(
+            tag.text, (tag.x, tag.y), (0, 14), textcoords="offset points", color="white", bbox=box
+        ).update(look)
+    more = f" of {width}" * (width > 2)
+    ax.set(xlabel=f"Component 1{more}", ylabel=f"Component 2{more}" * (width > 1))
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", adjustable="datalim")
+    return ax
+
+
+def group_table(result: Diagnosis, *, show: str = "change", ax: Axes | None = None) -> Axes:
+    """For each group, the share of its neighbours that belong to each group.
+
+    Of more than 40 groups, the largest are drawn.
+
+    Parameters
+    ----------
+    result : Diagnosis
+        From `diagnose`.
+    show : {"change", "picture", "data"}, default "change"
+        The shares in the picture less those in the data, or either alone. Off the diagonal, red
+        is a merge and blue a separation.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> from drstable_xp import plot
+    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
+    >>> plot.group_table(dx.diagnose(X, X[:, :2], labels=X[:, 0] > 0)).get_ylabel()
+    'Group'
+    """
+    style.expect(result, Diagnosis, "diagnose")
+    title = _TABLES[inputs.one_of(show, "show", _TABLES)]
+    picture, data = to_host(result.neighbours_in_picture), to_host(result.neighbours_in_data)
+    kept = np.sort(np.argsort(-np.bincount(to_host(result.group)), stable=True)[:MOST_ROWS])
+    table = {"change": picture - data, "picture": picture, "data": data}[show][np.ix_(kept, kept)]
+    ax, reach = style.axes(ax), max(np.abs(table).max(), 0.25)
+    if show == "change":
+        image = ax.imshow(table, "RdBu_r", vmin=-reach, vmax=reach)
+    else:
+        image = ax.imshow(table, "Blues", PowerNorm(0.5, 0, 1))
+    names = [style.printable(str(result.labels[g])) for g in kept]
+    text = {"fontsize": "small" if kept.size <= MOST_WITH_FIGURES else 5, "parse_math": False}
+    ax.set_xticks(range(kept.size), names, rotation=90 * (max(map(len, names)) > 2), **text)
+    ax.set_yticks(range(kept.size), names, **text)
+    ax.set(xlabel="Its neighbours", ylabel="Group")
+    for g, h in np.argwhere((np.abs(table) >= 0.05) & (kept.size <= MOST_WITH_FIGURES)):
+        ink = "white" if sum(image.to_rgba(table[g, h])[:3]) < 1.5 else "black"
+        ax.text(h, g, f"{table[g, h]:.0%}", ha="center", va="center", fontsize=6, color=ink)
+    ax.figure.colorbar(image, ax=ax, label=title)
+    return ax

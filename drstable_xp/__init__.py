@@ -17,6 +17,8 @@ from drstable_xp.quality.comparison import Comparison, Difference, compare
 from drstable_xp.quality.curves import Coranking, CurveInterval, coranking
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.quality.fidelity import Fidelity, FidelityInterval, distance_fidelity
+from drstable_xp.quality.groups import GroupFidelity, group_fidelity
+from drstable_xp.quality.reliability import Reliability, ReliabilityInterval, cluster_reliability
 from drstable_xp.quality.scores import ByGroup, Evaluation, GroupInterval, Interval, Pointwise
 from drstable_xp.quality.sklearn_style import continuity, trustworthiness
 from drstable_xp.report.writing import write_report
@@ -47,6 +49,7 @@ __all__ = [
     "Fidelity",
     "FidelityInterval",
     "Finding",
+    "GroupFidelity",
     "GroupInterval",
     "Interval",
     "MemoryBudgetError",
@@ -57,9 +60,12 @@ __all__ = [
     "Ranking",
     "Reading",
     "Refinement",
+    "Reliability",
+    "ReliabilityInterval",
     "SpectralResult",
     "Stability",
     "classical_mds",
+    "cluster_reliability",
     "compare",
     "consensus",
     "continuity",
@@ -71,6 +77,7 @@ __all__ = [
     "embed",
     "estimate_stability",
     "evaluate",
+    "group_fidelity",
     "isomap",
     "kernel_pca",
     "kernels",

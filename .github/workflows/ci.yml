@@ -11,10 +11,8 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
+    container: python:3.11-bookworm # Debian, whose chromium is a plain package
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
       - run: bash .ci/run

@@ -52,6 +52,7 @@ def render(found: Examination, warnings: Sequence[str]) -> str:
         warnings=warnings,
         rankings=[_ranking(found, at) for at in range(len(sizes))],
         chance=to_host(first.chance).tolist(),
+        baseline=None if first.by_group is None else to_host(first.original_neighbourhood_hit),
         groups=worst_groups(comparison),
         points={name: _worst_points(found, comparison[name]) for name in names},
         drawn=drawn,

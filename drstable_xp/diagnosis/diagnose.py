@@ -100,7 +100,7 @@ def diagnosis(
     place, k, near = original.place, exact.k, forgiving_ties(exact, original)
     groups = groups or islands(picture, near, execution)
     tables, flagged = mixing.Mixing.of(near, groups), misplaced.flags(near)
-    readings = layout.readings(original, picture, near, groups)
+    readings = layout.readings(original, picture, near, groups, execution)
     of_groups = [
         *mixing.merged(near, groups, tables),
         *tears.torn(picture, near, groups, execution),
@@ -144,7 +144,9 @@ def _sound(
     named = {name for finding in findings for name in finding.groups}
     lost = np.diag(mixing.shares(tables.in_data) - mixing.shares(tables.in_picture))
     holds = np.maximum(lost, np.bincount(groups.codes, flagged) / groups.sizes) < MOST_LOST
-    sound = [g for g in np.flatnonzero(groups.judged & holds) if groups.names[g] not in named]
+    sound = [
+        g for g in np.flatnonzero(groups.judged & holds).tolist() if groups.names[g] not in named
+    ]
     if not sound:
         return
     total, small = int(groups.judged.sum()), int((~groups.judged).sum())

@@ -9,10 +9,11 @@ import numpy as np
 
 from drstable_xp.backend import Array, spans, to_host
 from drstable_xp.execution.jobs import Tally
-from drstable_xp.execution.planning import Plan, plan_search
+from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, Resources, reduced
-from drstable_xp.quality.penalties import PenaltyJob, tied_share
+from drstable_xp.quality.crossing import CrossingJob
+from drstable_xp.quality.penalties import tied_share
 from drstable_xp.spaces.base import Space
 
 # Bytes for each neighbour of each row: a picture's lists while they are joined, and the rules.
@@ -78,8 +79,8 @@ def forgiving_ties(near: Neighbourhoods, original: Space) -> Neighbourhoods:
 def distances(space: Space, i: np.ndarray, j: np.ndarray | int) -> np.ndarray:
     """From i[t] to j[t], or to the one sample j, on the host and in the space's own units."""
     place = space.place
-    ends = (place.asarray(x.astype(np.int64)) for x in np.broadcast_arrays(i, j))
-    return to_host(space.pairs(*ends, place.chunk)) if i.size else np.zeros(0)
+    one, other = (place.asarray(x.astype(np.int64)) for x in np.broadcast_arrays(i, j))
+    return to_host(space.pairs(one, other, place.chunk)) if i.size else np.zeros(0)
 
 
 def nearest_of(space: Space, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -102,38 +103,16 @@ class _Lists(Tally):
 
 
 @dataclass(frozen=True)
-class _ListJob(PenaltyJob):
-    def sorts(self, resources: Resources) -> bool:
-        return False
-
+class _ListJob(CrossingJob):
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], _Lists]]:
-        xp, (k,) = self.place.xp, self.k
-        plan, (original, *pictures) = plan_search(
-            self.spaces, self.listed, self.n_rows, resources, schedules=self.schedules
-        )
+        xp, (plan, cross) = self.place.xp, self.crosser(resources)
+
+        def narrow(*lists: Array) -> list[Array]:
+            return [xp.astype(x, xp.int32) for x in lists]
 
         def work(block: slice) -> _Lists:
-            rows = self.rows[block]
-            shown = [x.search(rows, k + 1) for x in pictures]
-            true = original.search(
-                rows, k + 1, xp.concat([x.nearest[:, :k] for x in shown], axis=1)
-            )
-            each = [
-                (
-                    s.tied[:, k - 1 : k],
-                    *(
-                        xp.astype(x, xp.int32)
-                        for x in (
-                            s.nearest[:, :k],
-                            p.search(rows, 0, true.nearest[:, :k]).ranks,
-                            true.ranks[:, e * k : e * k + k],
-                        )
-                    ),
-                )
-                for e, (p, s) in enumerate(zip(pictures, shown, strict=False))
-            ]
-            return _Lists(
-                true.tied[:, k - 1 : k], xp.astype(true.nearest[:, :k], xp.int32), tuple(each)
-            )
+            found = cross(self.rows[block])
+            each = tuple((x.tied, *narrow(x.nearest, x.r, x.rho)) for x in found.embeddings)
+            return _Lists(found.tied, narrow(found.nearest)[0], each)
 
         return plan, work

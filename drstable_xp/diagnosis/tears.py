@@ -38,7 +38,7 @@ def torn(
         return
     parted = (groups.codes[near.true] == groups.codes[:, None]) & (near.true_ranks > near.k)
     losses = np.bincount(groups.codes, parted.sum(axis=1))
-    for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS):
+    for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS).tolist():
         rows = groups.members[group]
         parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE, execution)
         if not (found := seams(picture, near, rows, parts)):

@@ -1,5 +1,7 @@
 """A diagnosis: the map by group with its findings, and the group × group table."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
@@ -56,14 +58,14 @@ def groups(result: Diagnosis, embedding: ArrayLike, *, ax: Axes | None = None) -
     ax, points, size = style.axes(ax), marks.planar(points), dot_size(codes.size)
     mixed = np.random.default_rng(0).permutation(codes.size)  # so that no group covers another
     colours = to_rgba_array(list(palette.GROUPS))[codes[mixed] % len(palette.GROUPS)]
-    ax.scatter(*points[mixed].T, size, colours, linewidths=0, rasterized=True)
-    rings = points[marks.ringed(result)].T
-    ax.scatter(*rings, size + 12, facecolors="none", edgecolors="black", linewidths=0.7)
+    ax.scatter(points[mixed, 0], points[mixed, 1], size, colours, linewidths=0, rasterized=True)
+    x, y = points[marks.ringed(result)].T
+    ax.scatter(x, y, size + 12, facecolors="none", edgecolors="black", linewidths=0.7)
     halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
     look = {"ha": "center", "va": "center", "fontsize": "small", "fontweight": "bold"}
     for tag in marks.names(result, points):
-        text = style.printable(tag.text)
-        ax.text(tag.x, tag.y, text, look, path_effects=halo, parse_math=False, usetex=False)
+        name = style.printable(tag.text)
+        ax.text(tag.x, tag.y, name, look, path_effects=halo, parse_math=False, usetex=False)
     for tag in marks.letters(result, points):
         box = {"boxstyle": "circle", "facecolor": "#a33f00", "edgecolor": "white"}
         ax.annotate(
@@ -116,7 +118,10 @@ def group_table(result: Diagnosis, *, show: str = "change", ax: Axes | None = No
     else:
         image = ax.imshow(table, "Blues", PowerNorm(0.5, 0, 1))
     names = [style.printable(str(result.labels[g])) for g in kept]
-    text = {"fontsize": "small" if kept.size <= MOST_WITH_FIGURES else 5, "parse_math": False}
+    text: dict[str, Any] = {
+        "fontsize": "small" if kept.size <= MOST_WITH_FIGURES else 5,
+        "parse_math": False,
+    }
     ax.set_xticks(range(kept.size), names, rotation=90 * (max(map(len, names)) > 2), **text)
     ax.set_yticks(range(kept.size), names, **text)
     ax.set(xlabel="Its neighbours", ylabel="Group")

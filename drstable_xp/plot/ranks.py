@@ -47,7 +47,7 @@ def ranking(result: Ranking, *, top: int | None = 30, ax: Axes | None = None) ->
     if len(shown) <= MOST_NAMED:
         ax.hlines(y, shown["low"], shown["high"], colour, linewidth=3, alpha=0.4)
         ax.plot(shown["rank"], y, "o", color=colour, markersize=4)
-        names = [style._printable(str(name)) for name in shown.index]
+        names = [style.printable(str(name)) for name in shown.index]
         ax.set_yticks(y, names, fontsize="small", parse_math=False, usetex=False)
         if is_new and isinstance(ax.figure, Figure):
             ax.figure.set_figheight(max(1.2 + LINE_INCHES * len(shown), 2.5))

@@ -8,6 +8,7 @@ two agree on Euclidean distances.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 
@@ -32,11 +33,13 @@ class Centres:
     strays[a, b]: the points of group a that are nearer b's centre than their own.
     at_home: the number of points whose own centre is the nearest of all.
     squares[a, b]: the squared distance between two centres, in some unit.
+    spreads[a]: the mean squared distance of group a from its centre, in the same.
     """
 
     strays: np.ndarray
     at_home: int
     squares: np.ndarray
+    spreads: np.ndarray
 
 
 def centres(space: Space, codes: np.ndarray, execution: Execution) -> Centres:
@@ -45,13 +48,18 @@ def centres(space: Space, codes: np.ndarray, execution: Execution) -> Centres:
     held, resources = BYTES_PER_PAIR * sizes.size**2, Resources.of(execution, space.place)
     resources.demand(held, f"comparing every pair of {sizes.size} groups")
     members = np.split(np.argsort(codes, stable=True), np.cumsum(sizes)[:-1])
-    if isinstance(space, Features) and space.metric.name in EUCLIDEAN:
+    if has_means(space):
         held += 32 * sizes.size * space.width
         per_row = 32 * (space.row_size + sizes.size)
         resources.demand(held + per_row, f"the means of {sizes.size} groups")
         rows = min(resources.memory - held, 32 * space.place.chunk) // per_row
         return _from_means(space, members, rows, execution)
     return _from_distances(space, members, unnamed(reduced(execution, held)))
+
+
+def has_means(space: Space) -> TypeGuard[Features]:
+    """Otherwise its centres cost every pair of samples."""
+    return isinstance(space, Features) and space.metric.name in EUCLIDEAN
 
 
 def _from_means(space: Features, members: list[Array], rows: int, execution: Execution) -> Centres:
@@ -67,19 +75,24 @@ def _from_means(space: Features, members: list[Array], rows: int, execution: Exe
     means = xp.stack([sum(map(total, own)) for own in blocks])
     means = means / place.asarray([[float(ids.size)] for ids in members])
     strays, squares, at_home = np.zeros((count, count), np.int64), np.zeros((count, count)), 0
+    spreads = np.zeros(count)
     with progress_bar(execution, LABEL, count, "groups") as bar:
         for a, own in enumerate(blocks):
             steps, is_earlier = means - means[a, :], place.arange(0, count) < a
             lengths = xp.sum(steps * steps, axis=1)
             halfway = lengths / 2 + (steps @ means[a, :] if is_sparse else 0.0)
             for ids in own:
-                along = (read(ids) if is_sparse else read(ids) - means[a, :]) @ steps.T
+                offsets = read(ids) if is_sparse else read(ids) - means[a, :]
+                along, stored = offsets @ steps.T, offsets.data if is_sparse else offsets
+                spreads[a] += float(xp.sum(stored * stored))
+                if is_sparse:
+                    spreads[a] -= ids.shape[0] * float(means[a, :] @ means[a, :])
                 nearer = to_host((along > halfway) | ((along == halfway) & is_earlier))
                 strays[a] += nearer.sum(axis=0)
                 at_home += int(np.count_nonzero(~nearer.any(axis=1)))
             squares[a] = to_host(lengths)
             bar.update()
-    return Centres(strays, at_home, squares)
+    return Centres(strays, at_home, squares, spreads.clip(0) / [ids.size for ids in members])
 
 
 def _from_distances(space: Space, members: list[Array], execution: Execution) -> Centres:
@@ -117,4 +130,4 @@ def _from_distances(space: Space, members: list[Array], execution: Execution) ->
                 at_home += int(np.count_nonzero(~nearer.any(axis=1)))
                 squares[a] += (found - own).sum(axis=0) / group.shape[0]
                 bar.update(found.shape[0])
-    return Centres(strays, at_home, squares)
+    return Centres(strays, at_home, squares, spreads)

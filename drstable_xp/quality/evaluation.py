@@ -13,7 +13,6 @@ from drstable_xp.execution.searching import run_search
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas, sampling
-from drstable_xp.quality.label_penalties import LabelJob
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import EmbeddingPenalties, PenaltyJob, tied_share
@@ -120,17 +119,15 @@ def evaluate_spaces(
     place, n = original.place, original.n
     rows = place.arange(0, n) if sampled is None else sampled
     codes = None if labels is None else place.asarray(labels.codes)
-    kind = PenaltyJob if labels is None else LabelJob
-    job = kind(original, tuple(embeddings.values()), k, codes, rows=rows)
+    job = PenaltyJob(original, tuple(embeddings.values()), k, codes, rows=rows)
     tally = run_search(job, as_execution(execution), "evaluate")
-    scored = tally.embeddings[: len(embeddings)]
-    ties = {name: own.tied for name, own in zip(embeddings, scored, strict=True)}
+    ties = {name: own.tied for name, own in zip(embeddings, tally.embeddings, strict=True)}
     shares = tied_share({"original": tally.tied, **ties}, k)
     sizes, results = place.asarray(k), []
-    for own, share in zip(scored, shares, strict=True):
+    for own, share in zip(tally.embeddings, shares, strict=True):
         measures = _measures_of(own, n, k, convention, place)
         if labels is not None:
-            measures[BASELINE] = (formulas.share(k), tally.embeddings[-1].hits)
+            measures[BASELINE] = (formulas.share(k), tally.hits)
         each = {name: formula.on(place).each(x) for name, (formula, x) in measures.items()}
         means = {
             name: formula.mean(formulas.exact_total(x), job.n_rows)

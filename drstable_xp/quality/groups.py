@@ -17,10 +17,9 @@ from drstable_xp.hints import ArrayLike
 from drstable_xp.quality import formulas
 from drstable_xp.quality.centres import centres
 from drstable_xp.quality.correlation import unit_ranks
-from drstable_xp.quality.label_penalties import LabelJob
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
-from drstable_xp.quality.penalties import tied_share
+from drstable_xp.quality.penalties import PenaltyJob, tied_share
 from drstable_xp.results import Result, frame
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -174,9 +173,9 @@ def group_fidelity(
     is_ranked = all(x.any() for x in ranks)
 
     rows = place.arange(0, n)
-    job = LabelJob(high, (low,), (k,), place.asarray(codes), class_aware=True, rows=rows)
+    job = PenaltyJob(high, (low,), (k,), place.asarray(codes), class_aware=True, rows=rows)
     tally = run_search(job, execution, "group fidelity")
-    (own, _), score = tally.embeddings, formulas.rank_score(n, (k,))
+    (own,), score = tally.embeddings, formulas.rank_score(n, (k,))
     tied_share({"original": tally.tied, "embedding": own.tied}, (k,))
     return GroupFidelity(
         label_trustworthiness=1 - float(np.maximum(lost, 0).mean()),

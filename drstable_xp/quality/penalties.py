@@ -1,30 +1,22 @@
-"""The job behind every score at fixed k: each space's neighbours, ranked in the other."""
+"""The job behind every score at fixed k: the crossed ranks, summed into integers."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.accelerators.choice import Task
 from drstable_xp.backend import Array, Place, bincount, namespace, to_host
 from drstable_xp.execution.jobs import Tally
-from drstable_xp.execution.planning import Plan, plan_search
-from drstable_xp.execution.searching import SearchJob
+from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.settings import Resources
+from drstable_xp.quality.crossing import Crossed, CrossingJob
 from drstable_xp.quality.formulas import relative_error_unit
-from drstable_xp.search.searcher import Searcher
-from drstable_xp.spaces.base import Space
 
 # The share of tied neighbourhoods from which a warning is given.
 MANY_TIES = 0.05
-# With fewer samples than this for each neighbour, a CPU sorts whole rows quicker than it searches.
-SAMPLES_PER_K = 80
-SHORT_LIST = 24
-ROW_BYTES = 4096  # for each sample, that sorting a few rows at a time needs
 
 
 @dataclass(frozen=True)
@@ -49,118 +41,60 @@ class EmbeddingPenalties:
 
 @dataclass(frozen=True)
 class Penalties(Tally):
-    """`tied` is for the original."""
+    """`tied` and `hits` are for the original."""
 
     tied: Array
+    hits: Array
     embeddings: tuple[EmbeddingPenalties, ...]
 
 
 @dataclass(frozen=True)
-class PenaltyJob(SearchJob):
-    """With `one_way`, only the embeddings' neighbours are ranked, which trustworthiness needs."""
+class PenaltyJob(CrossingJob):
+    """`labels` holds each sample's group, and adds the hits.
 
-    original: Space
-    embeddings: tuple[Space, ...]
-    k: tuple[int, ...]
+    With `class_aware`, a false neighbour with a row's label costs nothing, nor does a missing one
+    with another. Only the `false` and `missing` sums and the hits then mean anything.
+    """
+
     labels: Array = None
-    one_way: bool = False
-
-    @property
-    def spaces(self) -> tuple[Space, ...]:
-        return self.original, *self.embeddings
-
-    @property
-    def listed(self) -> list[int]:
-        count, size = len(self.embeddings), max(self.k) + 1
-        return [(count + 1) * size, *[size] * count]
-
-    def sorts(self, resources: Resources) -> bool:
-        n = self.original.n
-        is_long = max(self.k) > max(n // SAMPLES_PER_K, SHORT_LIST)
-        return is_long and not self.place.is_gpu and ROW_BYTES * n < resources.memory
+    class_aware: bool = False
 
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], Penalties]]:
-        place, n, top = self.place, self.original.n, max(self.k)
-        xp, k, sorts = place.xp, place.asarray(self.k), self.sorts(resources)
-        if sorts:
-            spaces, most = self.spaces, max(4 * place.chunk // n, 8)
-            plan, searchers = plan_search(
-                spaces, [n] * len(spaces), self.n_rows, resources, most, task=Task.ORDER
-            )
-        else:
-            plan, searchers = plan_search(
-                self.spaces, self.listed, self.n_rows, resources, schedules=self.schedules
-            )
+        place, n, (plan, cross) = self.place, self.original.n, self.crosser(resources)
+        xp, k, own = place.xp, place.asarray(self.k), place.arange(1, max(self.k) + 1)
 
         def at_each_k(terms: Array) -> Array:
             return xp.take(xp.cumulative_sum(terms, axis=1), k - 1, axis=1)
 
         def errors(ranks: Array) -> Array:
-            own = place.arange(1, top + 1)
             return at_each_k(xp.abs(ranks - own) * relative_error_unit(n) // own)
 
-        def counted(rows: Array, crossed: _Crossed) -> EmbeddingPenalties:
-            false, kept = _penalties(crossed.rho, k)
-            own = EmbeddingPenalties(crossed.tied, kept, false)
-            if crossed.r is not None:
-                own = replace(own, missing=_penalties(crossed.r, k)[0])
-                own = replace(own, false_error=errors(crossed.rho), missing_error=errors(crossed.r))
+        def alike(rows: Array, nearest: Array) -> Array:
             if self.labels is None:
-                return own
-            same = self.labels[crossed.nearest] == self.labels[rows][:, None]
-            return replace(own, hits=at_each_k(xp.astype(same, xp.int64)))
+                return None
+            return self.labels[nearest] == self.labels[rows][:, None]
+
+        def hits(same: Array) -> Array:
+            return None if same is None else at_each_k(xp.astype(same, xp.int64))
+
+        def counted(crossed: Crossed, shown_alike: Array, true_alike: Array) -> EmbeddingPenalties:
+            rho, r = crossed.rho, crossed.r
+            if self.class_aware:
+                rho, r = xp.where(shown_alike, own, rho), xp.where(true_alike, r, own)
+            false, kept = _penalties(rho, k)
+            found = EmbeddingPenalties(crossed.tied, kept, false, hits=hits(shown_alike))
+            if r is None:
+                return found
+            missing = _penalties(r, k)[0]
+            return replace(found, missing=missing, false_error=errors(rho), missing_error=errors(r))
 
         def work(block: slice) -> Penalties:
-            rows, cross = self.rows[block], self._by_sorting if sorts else self._by_searching
-            tied, each = cross(searchers, rows, k)
-            return Penalties(tied, tuple(counted(rows, crossed) for crossed in each))
+            true = cross(rows := self.rows[block])
+            same = alike(rows, true.nearest)
+            each = tuple(counted(x, alike(rows, x.nearest), same) for x in true.embeddings)
+            return Penalties(true.tied, hits(same), each)
 
         return plan, work
-
-    def _by_searching(
-        self, searchers: list[Searcher], rows: Array, k: Array
-    ) -> tuple[Array, list[_Crossed]]:
-        """The original is the costly side: one pass over it serves every embedding."""
-        xp, top, (original, *embeddings) = self.place.xp, max(self.k), searchers
-        shown = [embedding.search(rows, top + 1) for embedding in embeddings]
-        targets = xp.concat([found.nearest[:, :top] for found in shown], axis=1)
-        true, each = original.search(rows, top + 1, targets), []
-        for e, (embedding, found) in enumerate(zip(embeddings, shown, strict=True)):
-            rho = true.ranks[:, e * top : (e + 1) * top]
-            r = None if self.one_way else embedding.search(rows, 0, true.nearest[:, :top]).ranks
-            each.append(
-                _Crossed(found.nearest[:, :top], xp.take(found.tied, k - 1, axis=1), rho, r)
-            )
-        return xp.take(true.tied, k - 1, axis=1), each
-
-    def _by_sorting(
-        self, searchers: list[Searcher], rows: Array, k: Array
-    ) -> tuple[Array, list[_Crossed]]:
-        xp, top, (original, *embeddings) = self.place.xp, max(self.k), searchers
-
-        def tied(searcher: Searcher, order: Array) -> Array:
-            edges, room = xp.take(order, xp.concat([k, k + 1]), axis=1), math.prod(order.shape)
-            distances = searcher.filter.space.listed(rows, edges, room)
-            return distances[:, : len(self.k)] == distances[:, len(self.k) :]
-
-        true, each = original.order(rows), []
-        for embedding in embeddings:
-            shown = embedding.order(rows)
-            nearest = shown[:, 1 : top + 1] + 0  # a copy, which lets the whole order go
-            r = None if self.one_way else embedding.ranks_in(shown, true[:, 1 : top + 1])
-            rho = original.ranks_in(true, nearest)
-            each.append(_Crossed(nearest, tied(embedding, shown), rho, r))
-        return tied(original, true), each
-
-
-@dataclass(frozen=True)
-class _Crossed:
-    """An embedding's neighbours, their ranks ρ in the original, and its ranks r of the true."""
-
-    nearest: Array
-    tied: Array
-    rho: Array
-    r: Array
 
 
 def _penalties(ranks: Array, k: Array) -> tuple[Array, Array]:

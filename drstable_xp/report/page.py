@@ -70,7 +70,8 @@ def _source(name: str) -> str:
 
 def _ranking(found: Examination, at: int) -> list[dict[str, Any]]:
     """The embeddings at one k, best first. Equal scores share a place."""
-    comparison, rows = found.comparison, []
+    comparison = found.comparison
+    rows: list[dict[str, Any]] = []
     overlaps = [to_host(result.r_nx)[at] for result in comparison.values()]
     for name in comparison.ranking[at]:
         result = comparison[name]

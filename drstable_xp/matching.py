@@ -1,26 +1,34 @@
-"""Match two tables' rows by their ids, whether they come from data frames or from files."""
+"""The one rule by which two tables' rows are paired, whether they are data frames or files."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from itertools import combinations, pairwise
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# Fewer rows than this may be in the order of a coordinate by chance.
+_FEWEST_SORTED = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Ids:
-    """A table's ids. `counting` ones only number its rows, and so may say nothing about them."""
+    """A table's ids, if it has any. `counting` ones only number its rows, and say nothing of them.
+
+    An embedding's `coordinates` can show that it was sorted.
+    """
 
     name: str
-    values: pd.Index | tuple[str, ...]
-    counting: bool
+    values: pd.Index | tuple[str, ...] | None = None
+    counting: bool = False
+    coordinates: Any = None
 
     @cached_property
     def index(self) -> pd.Index:
@@ -28,6 +36,18 @@ class Ids:
 
         values = self.values
         return pd.Index(values, dtype=object) if isinstance(values, tuple) else values
+
+    @property
+    def are_names(self) -> bool:
+        return self.values is not None and not self.counting
+
+    @cached_property
+    def are_shuffled(self) -> bool:
+        """Whether the ids could be row numbers out of order."""
+        numbers = _integers(self.values)
+        if numbers is None or numbers.max() > len(numbers):
+            return False
+        return bool((numbers[1:] < numbers[:-1]).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,45 +84,96 @@ class OnlyCounts:
     table: str
 
 
-Reason: TypeAlias = Repeated | Missing | OnlyCounts
+@dataclass(frozen=True)
+class Moved:
+    """A table's ids show that its rows were moved, and the model has none to put them back by."""
+
+    table: str
 
 
-def match_ids(model: Ids, other: Ids, *, trust_counts: bool) -> Matched | list[Reason]:
+Reason: TypeAlias = Repeated | Missing | OnlyCounts | Moved
+
+
+def match_ids(model: Ids, other: Ids) -> Matched | list[Reason]:
     """How to put the other's rows in the model's order, or the reasons why that cannot be done.
 
-    `trust_counts` says what to make of ids that only count their rows, where the two differ:
-
-    - False, for data frames: they are ids like any others, but their table is never reordered.
-    - True, for files: the rows are matched by position unless the other ids could be those
-      numbers shuffled, and then by id.
+    Rows are paired by id where both tables name them, and otherwise by position, unless the ids
+    of one are evidence against that. Shuffled row numbers go back to a model that counts its rows.
     """
-    ours, theirs = model.values, other.values
-    same = theirs == ours if isinstance(theirs, tuple) else theirs.equals(ours)
-    if same:
+    if model.values is not None and other.values is not None and _are_equal(model, other):
         return Matched()
-    named = theirs if model.counting else ours
-    if trust_counts and (model.counting or other.counting) and not _could_be_shuffled(named):
+    if other.values is None or (other.counting and not model.are_shuffled):
         return Matched(by_id=False)
+    if not model.are_names and not (model.counting and other.are_shuffled):
+        return [Moved(other.name)] if _was_moved(other) else Matched(by_id=False)
     reasons = [*_repeated(model), *_missing(other, model), *_repeated(other)]
-    if not reasons and len(theirs) > len(ours):
+    if not reasons and len(other.index) > len(model.index):
         reasons = _missing(model, other)
-    if not reasons and other.counting and not trust_counts:
+    if not reasons and other.counting:
         reasons = [OnlyCounts(other.name)]
     return reasons or Matched(other.index.get_indexer(model.index))
 
 
-def _could_be_shuffled(ids: pd.Index | tuple[str, ...]) -> bool:
-    """Whether the ids are row numbers out of order."""
-    if not all(str(x).removeprefix("-").isdecimal() for x in ids):
+def contradiction(tables: Iterable[Ids]) -> tuple[str, str] | None:
+    """Two tables, paired by position, that have some id in different rows."""
+    for a, b in combinations([ids for ids in tables if ids.are_names], 2):
+        if not _are_equal(a, b):
+            pairs = [(x, y) for x, y in zip(a.index, b.index, strict=False) if x != y]
+            if {x for x, _ in pairs} & {y for _, y in pairs}:
+                return a.name, b.name
+    return None
+
+
+def counts_rows(ids: Any) -> bool:
+    """Whether the ids are 0, 1, 2, ... or 1, 2, 3, ..."""
+    numbers = _integers(ids)
+    return numbers is not None and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def _are_equal(a: Ids, b: Ids) -> bool:
+    return a.values == b.values if isinstance(a.values, tuple) else a.index.equals(b.index)
+
+
+def _integers(ids: Any) -> np.ndarray | None:
+    if ids is None or not len(ids):
+        return None
+    values = np.array(ids, dtype=object) if isinstance(ids, tuple) else np.asarray(ids)
+    try:
+        numbers = values.astype(np.float64) if values.dtype.kind in "iufO" else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if numbers is None or not np.isfinite(numbers).all() or (numbers % 1).any():
+        return None
+    return numbers
+
+
+def _was_moved(ids: Ids) -> bool:
+    """Whether the ids are the row numbers shuffled, or are in disorder beside a sorted column."""
+    if ids.are_shuffled and ids.index.is_unique:
+        return True
+    points = ids.coordinates
+    if not isinstance(points, np.ndarray) or len(points) < _FEWEST_SORTED:
         return False
-    numbers = list(map(int, ids))
-    return numbers != sorted(numbers) and max(numbers) <= len(numbers)
+    if not any(map(_is_sorted, points.reshape(len(points), -1).T[:3])):
+        return False
+    names = list(map(str, ids.index))
+    natural = [(len(name), name) for name in names]  # cell9 comes before cell10
+    return not (ids.index.is_monotonic_increasing or _rises(names) or _rises(natural))
+
+
+def _is_sorted(column: np.ndarray) -> bool:
+    up, down = (column[1:] > column[:-1]).sum(), (column[1:] < column[:-1]).sum()
+    return min(up, down) == 0 and 2 * max(up, down) > len(column)
+
+
+def _rises(keys: list[Any]) -> bool:
+    return all(a <= b for a, b in pairwise(keys))
 
 
 def _repeated(ids: Ids) -> list[Reason]:
     if ids.index.is_unique:
         return []
-    return [Repeated(ids.name, *Counter(ids.values).most_common(1)[0])]
+    return [Repeated(ids.name, *Counter(ids.index).most_common(1)[0])]
 
 
 def _missing(ids: Ids, source: Ids) -> list[Reason]:

@@ -1,15 +1,24 @@
+"""Data frames and files are paired by one rule."""
+
+import itertools
+
+import numpy as np
 import pandas as pd
 import pytest
 
-from drstable_xp.matching import Ids, Missing, OnlyCounts, Repeated, match_ids
+import drstable_xp as dx
+from drstable_xp.io import ReadOptions, match_rows, read_table
+from drstable_xp.matching import Ids, Missing, Moved, OnlyCounts, Repeated, counts_rows, match_ids
+from drstable_xp.quality.pairing import row_order
 
 
 @pytest.fixture(params=[tuple, lambda ids: pd.Index(list(ids))], ids=["tuple", "index"])
 def match(request):
-    def match(ours, theirs, trust_counts):
-        model = Ids("model", request.param(ours), ours in ("012", "123"))
-        other = Ids("other", request.param(theirs), theirs in ("012", "123"))
-        found = match_ids(model, other, trust_counts=trust_counts)
+    def ids(name, text):
+        return Ids(name, request.param(text), counts_rows(tuple(text))) if text else Ids(name)
+
+    def match(ours, theirs):
+        found = match_ids(ids("model", ours), ids("other", theirs))
         if isinstance(found, list):
             return found
         return ("id" if found.by_id else "position") if found.order is None else list(found.order)
@@ -17,7 +26,6 @@ def match(request):
     return match
 
 
-@pytest.mark.parametrize("trust_counts", [False, True])
 @pytest.mark.parametrize(
     ("ours", "theirs", "expected"),
     [
@@ -28,21 +36,70 @@ def match(request):
         ("ab", "bca", [Missing("model", "other", "c", 1)]),
         ("aba", "abb", [Repeated("model", "a", 2), Repeated("other", "b", 2)]),
         ("abc", "abb", [Missing("other", "model", "c", 1), Repeated("other", "b", 2)]),
+        ("201", "012", [OnlyCounts("other")]),
+        (None, "201", [Moved("other")]),
+        (None, "312", [Moved("other")]),
+        ("201", None, "position"),
+        (None, "cab", "position"),
+        (None, "925", "position"),
+        ("012", "123", "position"),
+        ("cab", "012", "position"),
+        ("012", "925", "position"),
     ],
 )
-def test_what_files_and_frames_share(match, ours, theirs, expected, trust_counts):
-    assert match(ours, theirs, trust_counts) == expected
+def test_the_rule(match, ours, theirs, expected):
+    assert match(ours, theirs) == expected
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs", "trusted", "distrusted"),
-    [
-        ("201", "012", [2, 0, 1], [OnlyCounts("other")]),
-        ("012", "123", "position", [Missing("other", "model", "0", 1)]),
-        ("cab", "012", "position", [Missing("other", "model", "c", 3)]),
-        ("012", "925", "position", [Missing("other", "model", "0", 2)]),
-    ],
-)
-def test_ids_that_only_count(match, ours, theirs, trusted, distrusted):
-    assert match(ours, theirs, True) == trusted
-    assert match(ours, theirs, False) == distrusted
+N = 30
+X = np.random.default_rng(0).normal(size=(N, 4))
+SHUFFLE = np.random.default_rng(1).permutation(N)
+NAMES = np.array([f"s{i}" for i in range(N)])
+INDEXES = [
+    None,
+    *(base[order] for base in (np.arange(N), np.arange(N) + 1, 7 * np.arange(N), NAMES)
+      for order in (slice(None), SHUFFLE)),
+    pd.Index(np.arange(N), name="id"),
+    np.arange(N) % 10,
+]  # fmt: skip
+
+
+def outcome(call):
+    try:
+        return call().tolist()
+    except ValueError:
+        return "refused"
+
+
+@pytest.mark.filterwarnings("ignore:.*shuffled row numbers")
+def test_files_and_frames_agree(tmp_path):
+    frames, tables = [], []
+    for at, index in enumerate(INDEXES):
+        frame = pd.DataFrame(X, index).add_prefix("c")
+        frame.to_csv(tmp_path / f"{at}.csv", index=index is not None)
+        frames.append(X if index is None else frame)
+        tables.append(read_table(tmp_path / f"{at}.csv", ReadOptions()))
+
+    def of_frames(a, b):
+        order = row_order(frames[b], "b", frames[a], "a")
+        return X if order is None else X[order]
+
+    for a, b in itertools.product(range(len(INDEXES)), repeat=2):
+        of_files = outcome(lambda a=a, b=b: match_rows(tables[a], tables[b]).values)
+        assert of_files == outcome(lambda a=a, b=b: of_frames(a, b)), (a, b)
+
+
+@pytest.mark.parametrize("index", [None, NAMES, 7 * np.arange(N)])
+def test_an_embedding_that_was_sorted(index):
+    picture = pd.DataFrame(X[:, :2], index)
+    assert dx.trustworthiness(X, picture) == dx.trustworthiness(X, X[:, :2])
+    with pytest.raises(ValueError, match="its rows were reordered"):
+        dx.trustworthiness(X, picture.sort_values(1))
+
+
+def test_names_in_two_orders_beside_a_default_index():
+    original, picture = pd.DataFrame(X), pd.DataFrame(X[:, :2], NAMES)
+    with pytest.raises(ValueError, match="embedding and labels disagree"):
+        dx.evaluate(original, picture, k=3, labels=pd.Series(np.arange(N) % 3, NAMES)[::-1])
+    with pytest.raises(ValueError, match="'a' and embedding 'b' disagree"):
+        dx.compare(original, {"a": picture, "b": picture[::-1]}, k=3)

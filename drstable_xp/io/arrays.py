@@ -1,11 +1,9 @@
 """NumPy's and SciPy's own files. Pickles are never loaded."""
 
-from typing import Any
-
 import numpy as np
 
 from drstable_xp.io import limits
-from drstable_xp.io.matrix import matrix_table
+from drstable_xp.io.matrix import numbers_alone
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
@@ -15,7 +13,7 @@ def read_npy(source: Source) -> Table:
         values = np.lib.format.open_memmap(source.path, mode="r")
     except ValueError as error:
         raise ValueError(f"not a complete NPY file of numbers ({error})") from error
-    return _unnamed(source, values, ["memory-mapped"])
+    return numbers_alone(source, values, ["memory-mapped"])
 
 
 def read_npz(source: Source) -> Table:
@@ -28,13 +26,5 @@ def read_npz(source: Source) -> Table:
         limits.check_size(int(archive["shape"].max()), limits.MAX_VALUES, "rows or columns")
     values = sparse.load_npz(source.path)
     if hasattr(values, "check_format"):
-        values.check_format()
-    return _unnamed(source, sparse.csr_array(values), ["sparse"])
-
-
-def _unnamed(source: Source, values: Any, notes: list[str]) -> Table:
-    options = source.options
-    for flag, name in ("id", options.id_column), ("label", options.label_column):
-        if name and name not in options.optional:
-            raise ValueError(f"--{flag}-column does not apply to a file of numbers alone")
-    return matrix_table(source, values, notes)
+        values.check_format(full_check=True)
+    return numbers_alone(source, sparse.csr_array(values), ["sparse"])

@@ -1,20 +1,35 @@
-"""Decide which columns are features, which names the rows, and which groups them."""
+"""Decide which columns are features, which name the rows, and which groups them."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from drstable_xp.io.cells import all_integers, as_text, is_id_heading, is_number, is_value, number
-from drstable_xp.io.options import Source
+from drstable_xp.io.cells import (
+    all_integers,
+    as_text,
+    has_fractions,
+    is_id_heading,
+    is_index_heading,
+    is_label_heading,
+    is_number,
+    is_value,
+    is_vector,
+    listed,
+    number,
+    shown,
+)
+from drstable_xp.io.doubts import bookkeeping, doubts
+from drstable_xp.io.footers import first_summary
+from drstable_xp.io.ids import choose_ids, plain_ids
+from drstable_xp.io.options import Declared, Source
 from drstable_xp.io.table import Table
+from drstable_xp.matching import counts_rows
 
-_INDEX = re.compile(r"|#|index|level_\d|Unnamed: [\d.]+|\.\.\.\d|__index_level_\d__")
-_LABEL = re.compile(r"(?i)labels?|class|target|cluster|group|category|batch|leiden|louvain")
-_WRITTEN = re.compile(r"(id,)?label((,dim\d+)+|,weight_.*)")  # by writing_array
-# More columns of distinct integers than this, or than half, are counts and not ids.
-_MOST_ID_COLUMNS = 3
+_WRITTEN = re.compile(
+    r"(id,)?(label,)?(dim\d+(,dim\d+)*|weight_.*,weight_[^,]*|weight_[^,]*)"
+)  # by writing_array
+_Text = dict[int, list[str]]
 
 
 class Columns:
@@ -25,27 +40,38 @@ class Columns:
     """
 
     def __init__(
-        self, headings: dict[int, str], numeric: Collection[int], source: Source, *, header: bool
+        self,
+        headings: dict[int, str],
+        numeric: Collection[int],
+        source: Source,
+        declared: Declared,
+        *,
+        header: bool,
     ) -> None:
         self.headings, self.source, self.header = headings, source, header
+        self.declared = declared
         self.found: set[str] = set()
         options = source.options
-        self.id = next(iter(self._find([options.id_column])), None)
+        self.key = self._find_key(options.id_column)
         self.label = next(iter(self._find([options.label_column])), None)
-        if self.label is None and _WRITTEN.fullmatch(",".join(headings.values())):
+        written = _WRITTEN.fullmatch(",".join(headings.values()))
+        if self.label is None and written and written[2]:
             self.label = self._find(["label"])[0]
+        self.is_ours = bool(written)
         self.wanted = {name: j for name in options.wanted for j in self._find([name])}
-        self.dropped, self.kept = self._find(options.drop), self._find(options.keep)
+        self.kept, chosen = self._find(options.keep), {*self.key, self.label}
+        unused = [j for j in declared.unused if j not in chosen and j not in self.kept]
+        self.dropped = {*self._find(options.drop), *unused}
         self.indexes = [
             j
             for j, name in headings.items()
-            if header and _INDEX.fullmatch(name) and (name or j == min(headings))
+            if header and is_index_heading(name) and (name or j == min(headings))
         ]
         named = [j for j, name in headings.items() if is_id_heading(name)]
-        aside = {self.id, self.label, *self.indexes, *named} | (headings.keys() - set(numeric))
-        aside -= set(self.kept) - {self.id, self.label}
+        words = {*self.indexes, *named, *declared.key, *declared.text}
+        aside = chosen | words.union(headings.keys() - set(numeric)).difference(self.kept)
         self.aside = [j for j in headings if j in aside and j not in self.dropped]
-        self.text = sorted({*self.aside, *self.wanted.values()})
+        self.text = sorted({*self.aside, *self.dropped, *self.wanted.values()})
         self.numeric = [j for j in headings if j not in aside and j not in self.dropped]
         if not self.numeric and not options.covariates:
             raise ValueError(
@@ -56,139 +82,167 @@ class Columns:
     def table(
         self,
         values: np.ndarray,
-        cells: dict[int, list[str]],
+        cells: _Text,
         rows: Sequence[int],
         notes: list[str],
         decimal: str = ".",
     ) -> Table:
         """Assemble the table; `rows` are the rows' numbers in the file."""
-        text = {j: cells[j] for j in self.aside}
-        if len(self.numeric) == len(values) + 1 and self.id is None:
+        text, options = {j: cells[j] for j in self.aside}, self.source.options
+        if values.shape[1] == len(self.numeric) == len(values) + 1 and not self.key:
             side = list(map(as_text, values[:, 0].tolist()))
             if set(side) == {self.headings[j] for j in self.numeric[1:]}:
                 # A distance table whose labels are numbers.
-                self.id, values = self.numeric.pop(0), values[:, 1:]
-                text = {**text, self.id: side}
-        id_at = self._choose_ids(text) if self.id is None else self.id
-        label_at = self._choose_labels(text, id_at, rows)
-        ids = labels = None
-        if id_at in text:
-            if "" in text[id_at]:
-                raise self.bad_cell(rows[text[id_at].index("")], id_at, "")
-            ids = _plain_ids(text[id_at])
-            notes.append(f"ids from {self._name(id_at)}")
+                self.key, values = [self.numeric.pop(0)], values[:, 1:]
+                text[self.key[0]] = side
+        if options.last_row is None and not self.declared.exact:
+            self._refuse_summaries(values, text, rows)
+        key = [j for j in self.key if j in text]
+        if not self.key:
+            free = {j: cells for j, cells in text.items() if j != self.label}
+            key = choose_ids(free, self.headings, self.indexes, self.declared.key)
+        ids, labels = self._ids(key, text, rows), None
+        label_at = self._choose_labels(text, key, rows)
+        if key:
+            notes.append("ids from " + " and ".join(map(self.name, key)))
         if label_at in text:
             labels = tuple(text[label_at])
-            notes.append(f"labels from {self._name(label_at)}")
-        wanted, unused = self.wanted, {*text, *self.dropped} - {id_at, label_at}
-        if self.source.options.covariates:
-            words = [j for j in text if j != id_at and j not in self.indexes]
+            notes.append(f"labels from {self.name(label_at)}")
+        is_default = len(key) == 1 and key[0] in self.indexes and all_integers(ids or ())
+        names = [self.headings[j] for j in self.numeric]
+        is_square = len(values) == len(names) and (
+            np.count_nonzero(values.diagonal()) <= 1 or set(names) == set(ids or ())
+        )
+        if len(names) == 1 and not key and not self.kept:
+            self._refuse_pairs(text)
+        if len(names) > 1 and not (self.declared.exact or self.is_ours or is_square):
+            values = self._features(values, notes, has_ids=bool(key) and not is_default)
+
+        wanted, unused = self.wanted, {*text, *self.dropped} - {*key, label_at}
+        if options.covariates:
+            words = [j for j in text if j not in key and j not in self.indexes]
             wanted = {self.headings[j] or str(j + 1): j for j in words}
             unused -= set(words)
         if left := sorted(unused):
-            notes.append("left out " + ", ".join(map(self._name, left)))
-
-        names = tuple(self.headings[j] for j in self.numeric)
-        table = self.source.table(
+            notes.append(f"left out {self._names(left)}")
+        has_names = self.header and values.shape[1] == len(self.numeric)
+        others = {j: x for j, x in (cells | text).items() if j not in self.numeric}
+        others = {j: x for j, x in others.items() if not counts_rows(tuple(x))}
+        indexes = (tuple(x) for j, x in others.items() if j in self.indexes and j in unused)
+        return self.source.table(
             values,
             notes,
             ids=ids,
             labels=labels,
-            columns=names if self.header else None,
-            known=frozenset(self.found | {self.headings[j] for j in [*text, *self.dropped]}),
+            columns=tuple(self.headings[j] for j in self.numeric) if has_names else None,
+            known=frozenset({*self.found, *names, *(self.headings[j] for j in self.text)}),
             extra={name: self._extra(j, cells[j], rows, decimal) for name, j in wanted.items()},
-            numbered=ids is not None and id_at in self.indexes and counts_rows(ids),
+            text={self.headings[j] or str(j + 1): x for j, x in others.items()},
+            index=next(filter(all_integers, indexes), None),
+            kept=frozenset(self.headings[j] for j in self.kept),
+            numbered=is_default and not self.key and counts_rows(ids),
         )
-        if ids is not None and len(ids) == len(names) == len(set(ids) & set(names)):
-            position = {name: j for j, name in enumerate(names)}
-            square = values[:, [position[name] for name in ids]]
-            rounding = 1e-6 * abs(square).max()  # 1 - cosine leaves some on the diagonal
-            if abs(square.diagonal()).max() <= rounding and np.allclose(
-                square, square.T, atol=rounding
-            ):
-                said = f"{table.description}; a distance table"
-                return replace(table, values=square, columns=ids, distances=True, description=said)
-        is_index = id_at in self.indexes and all_integers(ids or ())
-        if len(values) != len(names) or values.diagonal().any():
-            self._refuse_doubtful_features(values, has_ids=ids is not None and not is_index)
-        return table
 
     def bad_cell(self, row: int, column: int, cell: str, hint: str = "") -> ValueError:
-        fault = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
+        fault = f"{shown(cell)} is not a finite number" if cell else "the cell is empty"
         hint = hint or f"; mend it, or leave the column out with {self._flag('drop', column)}"
-        return ValueError(f"row {row}, {self._name(column)}: {fault}{hint}")
+        return ValueError(f"row {row}, {self.name(column)}: {fault}{hint}")
+
+    def name(self, column: int) -> str:
+        heading = self.headings[column]
+        return f"column {shown(heading)}" if heading else f"column {column + 1}"
 
     def _extra(self, j: int, cells: list[str], rows: Sequence[int], decimal: str) -> np.ndarray:
         """Floats, or words if the column holds labels or is mostly words."""
-        is_words = j == self.label or 2 * sum(map(is_value, cells)) < len(cells)
+        is_words = j == self.label or j in self.declared.text
+        is_words = is_words or 2 * sum(map(is_value, cells)) < len(cells)
         column = np.array(cells if is_words else [number(cell, decimal) for cell in cells])
         if (bad := column == "" if is_words else ~np.isfinite(column)).any():
             raise self.bad_cell(rows[bad.argmax()], j, cells[bad.argmax()], "; mend it")
         return column
 
-    def _choose_ids(self, text: dict[int, list[str]]) -> int | None:
-        """The first column of mostly distinct names; an index of integers is the last resort."""
-        candidates = [
-            j
-            for j, cells in text.items()
-            if j != self.label
-            and not _LABEL.fullmatch(self.headings[j])
-            and (
-                self.headings[j].lower() == "id"
-                or (j in self.indexes and not self.headings[j])
-                or (2 * len(set(cells) - {""}) > len(cells) and not _has_fractions(cells))
-            )
-        ]
-        return min(
-            candidates, key=lambda j: j in self.indexes and all_integers(text[j]), default=None
-        )
+    def _ids(self, key: list[int], text: _Text, rows: Sequence[int]) -> tuple[str, ...] | None:
+        for j in key:
+            if "" in text[j]:
+                raise self.bad_cell(rows[text[j].index("")], j, "")
+        parts = [plain_ids(text[j]) for j in key]
+        return tuple(map("/".join, zip(*parts, strict=True))) if key else None
 
-    def _choose_labels(
-        self, text: dict[int, list[str]], id_at: int | None, rows: Sequence[int]
-    ) -> int | None:
+    def _choose_labels(self, text: _Text, key: list[int], rows: Sequence[int]) -> int | None:
         """The only column of words that remains, or the only one named like labels."""
         words = []
         for j, cells in text.items():
-            if j in (id_at, self.label) or (j in self.indexes and all_integers(cells)):
+            if j in (*key, self.label) or (j in self.indexes and all_integers(cells)):
                 continue
-            if all(map(is_number, cells)):
+            if is_vector(cells[0]):
+                raise ValueError(
+                    f"{self.name(j)} holds vectors as text; save the table as Parquet or, if they "
+                    f"are not the data, pass {self._flag('drop', j)}"
+                )
+            if j in self.declared.key and all(map(is_number, cells)):
+                continue
+            if j not in self.declared.text and all(map(is_number, cells)):
                 raise self._doubt(j, "is named like ids")
-            if _has_fractions(cells):  # a feature with many faults
+            if j not in self.declared.text and has_fractions(cells):  # a feature with many faults
                 at = next(i for i, cell in enumerate(cells) if not is_number(cell))
                 raise self.bad_cell(rows[at], j, cells[at])
-            words.append(j)
-        words = [j for j in words if _LABEL.fullmatch(self.headings[j])] or words
+            are_names = len(cells) >= 10 and 2 * len(set(cells)) > len(cells)
+            if not are_names or is_label_heading(self.headings[j]):
+                words.append(j)
+        words = [j for j in words if is_label_heading(self.headings[j])] or words
         return words[0] if self.label is None and len(words) == 1 else self.label
 
-    def _refuse_doubtful_features(self, values: np.ndarray, *, has_ids: bool) -> None:
-        if len(self.numeric) == 1:
-            return
-        whole = [bool((column == np.rint(column)).all()) for column in values.T]
-        distinct = [
-            is_whole and 5 <= len(column) == len(np.unique(column))
-            for is_whole, column in zip(whole, values.T, strict=True)
-        ]
-        are_few = sum(distinct) <= min(_MOST_ID_COLUMNS, len(distinct) // 2)
-        for at, j in enumerate(self.numeric):
-            if j in self.kept or not whole[at]:
-                continue
-            if _LABEL.fullmatch(self.headings[j]):
-                raise self._doubt(j, "is named like labels")
-            if not distinct[at]:
-                continue
-            column = values[:, at]
-            if column.max() - (len(column) - 1) == column.min():
-                raise self._doubt(j, "numbers the rows")
-            leads = at == 0 and not has_ids
-            if are_few or (leads and (not all(whole) or (column[1:] > column[:-1]).all())):
-                raise self._doubt(j, "holds a different integer in every row, as ids do")
+    def _features(self, values: np.ndarray, notes: list[str], *, has_ids: bool) -> np.ndarray:
+        """The values less the bookkeeping, unless a column may be ids or labels."""
+        options = self.source.options
+        headings = [self.headings[j] for j in self.numeric]
+        flat = bookkeeping(values, headings, coordinates=options.coordinates)
+        flat = [at for at in flat if self.numeric[at] not in self.kept]
+        if flat and not (options.transpose or options.covariates):
+            left = [self.numeric[at] for at in flat]
+            notes.append(f"left out as constant {self._names(left)}")
+            self.numeric = [j for j in self.numeric if j not in left]
+            values = np.delete(values, flat, axis=1)
+        for at, reason in doubts(
+            values,
+            [self.headings[j] for j in self.numeric],
+            has_ids=has_ids,
+            coordinates=options.coordinates,
+            transposed=options.transpose,
+        ):
+            if self.numeric[at] not in self.kept:
+                raise self._doubt(self.numeric[at], reason)
+        return values
+
+    def _refuse_summaries(self, values: np.ndarray, text: _Text, rows: Sequence[int]) -> None:
+        if (at := first_summary(values, text.values())) is not None:
+            flag = self.source.flag
+            raise ValueError(
+                f"row {rows[at]} looks like a total or another summary; pass "
+                f"{flag('last-row', rows[at] - 1)} to stop above it or, if all rows are samples, "
+                f"{flag('last-row', rows[-1])}"
+            )
+
+    def _refuse_pairs(self, text: _Text) -> None:
+        """Two columns of the same names beside one number are a list of distances."""
+        names = [set(cells) for cells in text.values()]
+        if len(names) == 2 and len(names[0] & names[1]) >= max(3, len(names[0] | names[1]) - 2):
+            raise ValueError(
+                "each row is a pair of samples; save the distances as a square or a triangle"
+            )
 
     def _doubt(self, column: int, reason: str) -> ValueError:
         return ValueError(
-            f"{self._name(column)} {reason}; pass {self._flag('id-column', column)}, "
+            f"{self.name(column)} {reason}; pass {self._flag('id-column', column)}, "
             f"{self._flag('label-column', column)}, {self._flag('drop', column)} "
             f"or, if it is a feature, {self._flag('keep', column)}"
         )
+
+    def _find_key(self, name: str | None) -> list[int]:
+        """One column, or several with commas between."""
+        if not name or "," not in name or name in self.headings.values():
+            return self._find([name])[:1]
+        return [j for part in name.split(",") for j in self._find([part])[:1]]
 
     def _find(self, names: Iterable[str | None]) -> list[int]:
         found = []
@@ -197,35 +251,22 @@ class Columns:
             if not matches and name.isdecimal() and int(name) - 1 in self.headings:
                 matches = [int(name) - 1]
             if not matches and name not in self.source.options.optional:
-                known = ", ".join(h or str(j + 1) for j, h in list(self.headings.items())[:12])
-                raise ValueError(f"no column {name!r}; the columns begin {known}")
+                known = listed([h or str(j + 1) for j, h in self.headings.items()])
+                raise ValueError(f"no column {shown(name)}; the columns begin {known}")
             found += matches
             self.found.update([name] if matches else [])
         return found
 
-    def _name(self, column: int) -> str:
-        heading = self.headings[column]
-        return f"column {heading!r}" if heading else f"column {column + 1}"
+    def _names(self, columns: list[int]) -> str:
+        more = f" and {len(columns) - 8:,} more" * (len(columns) > 8)
+        return ", ".join(map(self.name, columns[:8])) + more
 
     def _flag(self, name: str, column: int) -> str:
         # A position that is also some column's heading is written 01, which is not.
-        position = str(column + 1)
-        position = f"0{position}" if position in self.headings.values() else position
+        position, headings = str(column + 1), list(self.headings.values())
+        position = f"0{position}" if position in headings else position
         heading = self.headings[column]
-        return self.source.flag(name, heading if heading and "," not in heading else position)
-
-
-def counts_rows(ids: Sequence[str]) -> bool:
-    """Whether the ids are 0, 1, 2, ... or 1, 2, 3, ..."""
-    return ids[0] in ("0", "1") and all(name == str(i) for i, name in enumerate(ids, int(ids[0])))
-
-
-def _has_fractions(cells: list[str]) -> bool:
-    return any(number(cell.replace(",", ".")) % 1 > 0 for cell in cells)
-
-
-def _plain_ids(cells: list[str]) -> tuple[str, ...]:
-    """The ids, with integers that were saved as floats (3.0, 3.0e+00) spelled as integers."""
-    if all("." in cell and number(cell).is_integer() for cell in cells):
-        return tuple(str(int(number(cell))) for cell in cells)
-    return tuple(cells)
+        is_plain = re.fullmatch("[^,]{1,40}", heading) and heading.isprintable()
+        return self.source.flag(
+            name, heading if is_plain and headings.count(heading) == 1 else position
+        )

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
 from drstable_xp.backend import require
 from drstable_xp.io import limits
-from drstable_xp.io.cells import as_text, is_number
+from drstable_xp.io.cells import Text, as_text, is_number
 from drstable_xp.io.grid import read_grid
 from drstable_xp.io.layout import HEAD_ROWS, Row
 from drstable_xp.io.options import Source
@@ -16,12 +16,18 @@ from drstable_xp.io.table import Table
 
 
 def read_excel(source: Source) -> Table:
+    with sheet_rows(source) as rows:
+        return read_grid(rows, source)
+
+
+@contextmanager
+def sheet_rows(source: Source) -> Iterator[Iterator[Row]]:
     limits.check_unpacked_size(source.path, limits.MAX_XLSX_BYTES)
     openpyxl = require("openpyxl", extra="files")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and other trimmings
         with closing(openpyxl.load_workbook(source.path, read_only=True, data_only=True)) as book:
-            return read_grid(_rows(_choose_sheet(book.worksheets, source)), source)
+            yield _rows(_choose_sheet(book.worksheets, source))
 
 
 def _choose_sheet(sheets: list[Any], source: Source) -> Any:
@@ -33,7 +39,7 @@ def _choose_sheet(sheets: list[Any], source: Source) -> Any:
         chosen = [sheet for sheet in visible if _has_numbers(sheet)] or visible[:1]
     if len(chosen) != 1:
         titles = [sheet.title for sheet in chosen or sheets]
-        raise ValueError(f"name one of the sheets {titles}, as in {source.path}:{titles[0]}")
+        raise ValueError(f"name one of the sheets {titles[:8]}, as in {source.path}:{titles[0]}")
     return chosen[0]
 
 
@@ -44,4 +50,4 @@ def _has_numbers(sheet: Any) -> bool:
 def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs record a wrong extent
     for row, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield row, list(map(as_text, values))
+        yield row, [Text(x.strip()) if isinstance(x, str) else as_text(x) for x in values]

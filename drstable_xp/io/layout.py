@@ -7,7 +7,16 @@ from itertools import pairwise
 from statistics import mode
 from typing import TypeAlias
 
-from drstable_xp.io.cells import all_integers, is_id_heading, is_number, is_value, number, unescape
+from drstable_xp.io.cells import (
+    all_integers,
+    is_id_heading,
+    is_number,
+    is_value,
+    listed,
+    number,
+    shown,
+    unescape,
+)
 from drstable_xp.io.options import Source
 
 Row: TypeAlias = tuple[int, list[str]]
@@ -39,7 +48,7 @@ def find_layout(head: list[Row], source: Source) -> Layout:
         hint = f"; if that is several cells, pass {source.flag('delimiter', 'CHARACTER')}"
         raise ValueError(
             f"no column of numbers; the last row read, {head[-1][0]}, begins with "
-            f"{head[-1][1][0][:40]!r}" + hint * (width == 1 and len(head) > 1)
+            f"{shown(head[-1][1][0])}" + hint * (width == 1 and len(head) > 1)
         )
 
     start, header = _find_header(head, width, numeric, source)
@@ -78,8 +87,8 @@ def find_decimal(rows: list[Row], columns: list[int], source: Source, *, points:
     for row, cell, mark in marked:
         if mark == "," or not points:
             raise ValueError(
-                f"{cell!r} in row {row} may have a decimal mark or a thousands separator; pass "
-                f"{source.flag('decimal', 'comma' if mark == ',' else 'point')}, "
+                f"{shown(cell)} in row {row} may have a decimal mark or a thousands separator; "
+                f"pass {source.flag('decimal', 'comma' if mark == ',' else 'point')}, "
                 "or save the numbers without thousands separators"
             )
     return "."
@@ -162,7 +171,7 @@ def _is_numeric_header(rows: list[Row], width: int, numeric: list[int], source: 
     ):
         return False
     raise ValueError(
-        f"row {row} ({', '.join(top[:4])}{', ...' * (width > 4)}) may be a header or data; "
+        f"row {row} ({listed(top)}) may be a header or data; "
         f"pass {source.flag('header', 'yes')}, {source.flag('header', 'no')} "
         f"or, if it is a title, {source.flag('skip-rows', row)}"
     )

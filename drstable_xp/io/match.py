@@ -1,71 +1,163 @@
-"""Put an embedding's rows in the order of the original's."""
+"""Put a file's rows in the order of the original's, by `matching`'s rule."""
 
-import warnings
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
-from drstable_xp.errors import DrStableWarning
+from drstable_xp.inputs import warn
+from drstable_xp.io.cells import shown
+from drstable_xp.io.keys import check_shared_columns, shared_key
+from drstable_xp.io.names import comparable
 from drstable_xp.io.table import Table
-from drstable_xp.matching import Ids, Matched, Missing, Reason, Repeated, match_ids
+from drstable_xp.matching import (
+    Ids,
+    Matched,
+    Missing,
+    Moved,
+    Reason,
+    Repeated,
+    contradiction,
+    counts_rows,
+    match_ids,
+)
 
-_BY_POSITION = "pass --by-position if the rows are in the same order"
+_BY_POSITION = "--by-position if the rows are in the same order"
 
 
 def match_rows(
-    original: Table, other: Table, *, by_position: bool = False, distances: bool = False
+    original: Table,
+    other: Table,
+    *,
+    by_position: bool = False,
+    by_id: bool = False,
+    distances: bool = False,
+    coordinates: bool = False,
 ) -> Table:
     """`other`, with its rows in the order of `original` and its description saying how.
 
-    Rows are matched by id when both tables have ids, and otherwise by position. The columns of a
-    distance table follow its rows; `distances` declares one that its labels do not show.
+    `by_id` takes row numbers for ids. The columns of a distance table follow its rows; `distances`
+    declares one that its labels do not show. `coordinates` says that `other` is an embedding.
     """
-    if original.ids is None or other.ids is None or by_position:
+    if coordinates:
+        check_shared_columns(original, other)
+    if by_position:
         return _by_position(original, other)
-    found = match_ids(_ids(original), _ids(other), trust_counts=True)
+    ours, theirs = _ids(original, other, by_id, coordinates)
+    found, how = match_ids(ours, theirs), "id"
+    by_names = isinstance(found, Matched) and found.by_id and (ours.are_names or theirs.are_names)
+    if not (by_names and _are_distinct(ours)):
+        if turn := _turning_hint(original, other, by_ids=True):
+            raise ValueError(f"the ids in one file are the headings of another{turn}")
+        if key := shared_key(original, other, ids_failed=not isinstance(found, Matched)):
+            how, ours, theirs = key
+            found = match_ids(ours, theirs)
     if not isinstance(found, Matched):
-        raise ValueError(
-            f"{_explained(found[0])}; choose other ids with --id-column, or {_BY_POSITION}"
-        )
+        raise ValueError(_explained(found[0], ours, theirs) + _turning_hint(original, other))
     if not found.by_id:
+        if theirs.values is None and ours.are_shuffled and _are_distinct(ours):
+            warn(
+                f"{original.path} has shuffled row numbers, and {other.path} is taken to be in "
+                "that order; pass --by-id if it is in the order of the numbers, else --by-position"
+            )
         return _by_position(original, other)
     if (order := found.order) is None:
-        return replace(other, description=f"{other.description}; rows matched by id")
-    if other.numbered:
-        warnings.warn(
-            f"{other.path} was reordered by ids that only count its rows; {_BY_POSITION}",
-            DrStableWarning,
-            stacklevel=2,
-        )
+        return replace(other, description=f"{other.description}; rows matched by {how}")
     square = (distances or other.distances) and other.values.shape[1] == len(order)
+    ids = tuple(other.ids[i] for i in order) if other.ids and not other.numbered else None
     return replace(
         other,
         values=other.values[order][:, order] if square else other.values[order],
-        ids=original.ids,
+        ids=ids,
         labels=other.labels and tuple(other.labels[i] for i in order),
         extra={name: column[order] for name, column in other.extra.items()},
-        columns=original.ids if square else other.columns,
-        numbered=original.numbered,
-        description=f"{other.description}; rows matched by id and reordered",
+        text={},
+        columns=ids if square else other.columns,
+        numbered=original.numbered and counts_rows(ids),
+        description=f"{other.description}; rows matched by {how} and reordered",
     )
 
 
-def _ids(table: Table) -> Ids:
-    return Ids(str(table.path), table.ids or (), table.numbered)
+def refuse_two_orders(tables: Sequence[Table]) -> None:
+    """Files matched by position to the first must not contradict each other by their ids."""
+    if tables[0].ids and not tables[0].numbered:
+        return
+    named = [Ids(str(x.path), comparable(x.ids)) for x in tables if x.ids and not x.numbered]
+    if names := contradiction(named):
+        raise ValueError(
+            f"{names[0]} and {names[1]} list the same ids in different orders, and "
+            f"{tables[0].path} has none to match; give it ids, or put the files in one order"
+        )
 
 
-def _explained(reason: Reason) -> str:
-    if isinstance(reason, Repeated):
-        return f"{reason.table}: {reason.count} rows have the id {reason.id!r}"
-    assert isinstance(reason, Missing)
+def _ids(original: Table, other: Table, by_id: bool, coordinates: bool) -> tuple[Ids, Ids]:
+    ours, theirs, counting = original.ids, other.ids, other.numbered
+    if other.index and (original.numbered or not ours):
+        theirs, counting = other.index, False
+    if by_id:
+        ours = ours or _row_numbers(original, theirs)
+        theirs = theirs or _row_numbers(other, ours)
+    if ours and theirs and ours != theirs:
+        ours, theirs = comparable(ours), comparable(theirs)
     return (
-        f"{reason.table} lacks {reason.count:,} of the ids in {reason.source}, "
-        f"first {reason.first!r}"
+        Ids(str(original.path), ours, original.numbered and not by_id),
+        Ids(str(other.path), theirs, counting and not by_id, other.values if coordinates else None),
     )
+
+
+def _row_numbers(table: Table, like: tuple[str, ...] | None) -> tuple[str, ...]:
+    start = int("0" not in (like or "0"))
+    return tuple(map(str, range(start, start + table.values.shape[0])))
+
+
+def _are_distinct(ids: Ids) -> bool:
+    return ids.values is not None and len(set(ids.values)) == len(ids.values)
+
+
+def _explained(reason: Reason, ours: Ids, theirs: Ids) -> str:
+    """The cause, and only those remedies that the ids do not speak against."""
+    if isinstance(reason, Repeated | Missing):
+        if isinstance(reason, Repeated):
+            cause = f"{reason.table}: {reason.count} rows have the id {shown(reason.id)}"
+        else:
+            cause = (
+                f"{reason.table} lacks {reason.count:,} of the ids in {reason.source}, "
+                f"first {shown(reason.first)}"
+            )
+        may_align = len(ours.index) == len(theirs.index) and not contradiction([ours, theirs])
+        return f"{cause}; choose other ids with --id-column" + f", or {_BY_POSITION}" * may_align
+    if not isinstance(reason, Moved):
+        return (
+            f"{ours.name} has shuffled row numbers, and those of {theirs.name} only count its "
+            f"rows; pass {_BY_POSITION}, or --by-id if equal numbers are the same sample"
+        )
+    cause = f"the ids in {theirs.name} show that it was reordered, and {ours.name} has none"
+    if theirs.are_shuffled:
+        return f"{cause}; pass --by-id if they number its rows, or {_BY_POSITION}"
+    return f"{cause}; give it ids, or pass {_BY_POSITION}"
+
+
+def _turning_hint(original: Table, other: Table, *, by_ids: bool = False) -> str:
+    """The flag for a file whose columns may be the samples, judging by headings or by shapes."""
+    flags = "--transpose", f"--transpose-file {shlex.quote(str(other.path))}"
+    for (table, rival), flag in zip([(original, other), (other, original)], flags, strict=True):
+        if table.turned or table.distances:
+            continue
+        if by_ids:
+            ids = set(() if rival.numbered else rival.ids or ()) - set(table.ids or ())
+            fits = 2 * len(ids.intersection(table.columns or ())) > rival.values.shape[0]
+            fits = fits and not counts_rows(table.columns)
+        else:
+            fits = table.values.shape[1] == rival.values.shape[0] != table.values.shape[0]
+        if fits:
+            return f"; if the samples are the columns of {table.path}, pass {flag}"
+    return ""
 
 
 def _by_position(original: Table, other: Table) -> Table:
     if (n := original.values.shape[0]) != (m := other.values.shape[0]):
         hint = "; if a header was misjudged, pass --header FILE=yes or --header FILE=no"
         raise ValueError(
-            f"{original.path} has {n:,} rows but {other.path} has {m:,}" + hint * (abs(n - m) == 1)
+            f"{original.path} has {n:,} rows but {other.path} has {m:,}"
+            + (_turning_hint(original, other) or hint * (abs(n - m) == 1))
         )
     return replace(other, description=f"{other.description}; rows matched by position")

@@ -7,8 +7,24 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import dense_rows
+from drstable_xp.io.cells import listed
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
+
+
+def numbers_alone(
+    source: Source,
+    values: Any,
+    notes: list[str],
+    names: tuple[str, ...] | None = None,
+    **fields: Any,
+) -> Table:
+    """As `matrix_table`, for a file that has no columns of ids or labels to choose from."""
+    options = source.options
+    for flag, name in ("id", options.id_column), ("label", options.label_column):
+        if name and name not in options.optional:
+            raise ValueError(f"--{flag}-column does not apply to a file of numbers alone")
+    return matrix_table(source, values, notes, names, **fields)
 
 
 def matrix_table(
@@ -36,7 +52,7 @@ def matrix_table(
                     )
                 found[name] = int(name) - 1
             elif name not in options.optional:
-                known = f"begin {', '.join(names[:12])}" if names else f"are numbered 1 to {width}"
+                known = f"begin {listed(names)}" if names else f"are numbered 1 to {width}"
                 raise ValueError(f"no column {name!r}; the columns {known}")
         return found
 
@@ -45,7 +61,7 @@ def matrix_table(
     if dropped:
         kept = np.setdiff1d(np.arange(width), list(dropped.values()))
         notes = [note for note in notes if note != "memory-mapped"]
-        notes.append("left out " + ", ".join(f"column {name}" for name in dropped))
+        notes.append("left out " + listed([f"column {name}" for name in dropped]))
         columns = names and tuple(names[j] for j in kept)
         table = source.table(values[:, kept], notes, columns=columns, **fields)
     extra = {name: dense_rows(values[:, [j]], slice(0, rows))[:, 0] for name, j in wanted.items()}

@@ -1,6 +1,7 @@
 """The settings that settle an ambiguous file."""
 
 import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ class ReadOptions:
     lacks is an error, unless the name is also in `optional`.
 
     The `wanted` columns are also delivered in `Table.extra`, even if they are dropped. A file of
-    `covariates` delivers its columns of words there, and need not have any numbers.
+    `covariates` delivers its columns of words there, and need not have any numbers. A file of
+    `coordinates` is an embedding. With `transpose`, the file's columns are the samples.
     """
 
     header: bool | None = None
@@ -33,6 +35,8 @@ class ReadOptions:
     optional: frozenset[str] = frozenset()
     wanted: tuple[str, ...] = ()
     covariates: bool = False
+    coordinates: bool = False
+    transpose: bool = False
 
     def __post_init__(self) -> None:
         if self.skip_rows < 0:
@@ -43,9 +47,19 @@ class ReadOptions:
             raise ValueError(f"--decimal is point or comma, got {self.decimal!r}")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    """What a file's form or types say of its columns, by position from 0."""
+
+    key: Sequence[int] = ()  # they name the rows, alone or together
+    text: Collection[int] = ()  # no features, though they hold digits
+    unused: Collection[int] = ()  # neither features nor names
+    exact: bool = False  # all other columns are features, and all rows are samples
+
+
 @dataclass(frozen=True)
 class Source:
-    """A file, the sheet or `obsm` entry wanted from it, and how to read it."""
+    """A file, the sheet, column or matrix wanted from it, and how to read it."""
 
     path: Path
     entry: str | None

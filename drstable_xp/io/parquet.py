@@ -1,54 +1,126 @@
 """Parquet files."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from drstable_xp.backend import require
 from drstable_xp.io import limits
-from drstable_xp.io.cells import as_text, is_value
+from drstable_xp.io.cells import are_codes, as_text, is_id_heading, is_value, listed, shown
 from drstable_xp.io.columns import Columns
-from drstable_xp.io.options import Source
+from drstable_xp.io.options import Declared, Source
 from drstable_xp.io.table import Table
 
 
 def read_parquet(source: Source) -> Table:
+    frame, levels, is_counted = read_frame(source)
+    series = [column for _, column in frame.items()]
+    headings = dict(enumerate(map(as_text, frame.columns)))
+    rows = range(1, len(frame) + 1)
+    vectors = [j for j, column in enumerate(series) if _holds_vectors(column)]
+    numeric = [j for j, x in enumerate(series) if j not in vectors and _holds_numbers(x)]
+    features = [j for j in numeric if j >= levels and not is_id_heading(headings[j])]
+    chosen = _choose_vectors(vectors, [series[j] for j in features], headings, source)
+    if chosen is None:
+        words = [j for j in features if series[j].dtype.kind not in "biuf"]
+        codes = [j for j in words if words != features and are_codes(texts(series[j]))]
+        declared = Declared(key=range(levels), text=codes, unused=vectors)
+    else:
+        unused = [j for j in [*features, *vectors] if j != chosen]
+        declared = Declared(key=range(levels), unused=unused, exact=True)
+        numeric.append(chosen)
+    columns = Columns(headings, numeric, source, declared, header=True)
+
+    parts = [_numbers(series[j], j, columns) for j in columns.numeric]
+    values = np.column_stack(parts) if parts else np.empty((len(frame), 0))
+    text = {j: [""] * len(frame) if j in vectors else texts(series[j]) for j in columns.text}
+    notes = [] if chosen is None else [f"vectors from column {shown(headings[chosen])}"]
+    table = columns.table(values, text, rows, notes)
+    if is_counted and table.ids is None:
+        table = replace(table, ids=tuple(map(str, range(len(frame)))), numbered=True)
+    return replace(table, name=source.entry or table.name)
+
+
+def read_frame(source: Source) -> tuple[pd.DataFrame, int, bool]:
+    """The columns, how many of the first are pandas' index, and whether it has the default one."""
     with require("pyarrow.parquet", extra="files").ParquetFile(source.path) as file:
-        size = file.metadata.num_rows * file.metadata.num_columns
-        limits.check_size(size, limits.MAX_VALUES, "cells")
-        frame = file.read().to_pandas()
+        groups = list(map(file.metadata.row_group, range(file.metadata.num_row_groups)))
+        size = sum(x.column(j).num_values for x in groups for j in range(x.num_columns))
+        limits.check_size(max(size, file.metadata.num_rows), limits.MAX_VALUES, "values")
+        frame = file.read().to_pandas().iloc[: source.options.last_row]
         has_index = bool((file.schema_arrow.pandas_metadata or {}).get("index_columns"))
     if frame.empty:
         raise ValueError("no rows to read")
-    is_default = not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame)))
-    if not is_default:
-        names = [name or "" for name in frame.index.names]
-        frame = frame.reset_index(names=names, allow_duplicates=True)
-
-    series = [column for _, column in frame.items()]
-    headings = dict(enumerate(map(as_text, frame.columns)))
-    numeric = [j for j, column in enumerate(series) if _holds_numbers(column)]
-    columns = Columns(headings, numeric, source, header=True)
-    values = np.empty((len(frame), len(columns.numeric)))
-    for at, j in enumerate(columns.numeric):
-        try:
-            values[:, at] = series[j].to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError):
-            values[:, at] = pd.to_numeric(series[j].astype(str), errors="coerce")
-        if bad := np.flatnonzero(~np.isfinite(values[:, at]))[:1].tolist():
-            raise columns.bad_cell(bad[0] + 1, j, texts(series[j])[bad[0]])
-    text = {j: texts(series[j]) for j in columns.text}
-    table = columns.table(values, text, range(1, len(frame) + 1), [])
-    if has_index and is_default and table.ids is None:
-        return replace(table, ids=tuple(map(str, range(len(frame)))), numbered=True)
-    return table
+    if not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame))):
+        return frame, 0, has_index
+    names = [name or "" for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True), len(names), False
 
 
 def texts(column: pd.Series) -> list[str]:
     """The column as text, empty where a value is missing."""
+    if column.dtype == np.float32:  # with the digits that a CSV file would have
+        column = column.astype(str).astype(np.float64)
     pairs = zip(column.tolist(), column.isna(), strict=True)
     return ["" if missing else as_text(value) for value, missing in pairs]
+
+
+def _choose_vectors(
+    vectors: list[int], scalars: list[pd.Series], headings: dict[int, str], source: Source
+) -> int | None:
+    """The column of vectors that is the data, if there is one."""
+    drop = source.options.drop
+    named = {headings[j]: j for j in vectors if not {headings[j], str(j + 1)}.intersection(drop)}
+    if source.entry in named:
+        return named[source.entry]
+    if not named and not source.entry:
+        return None
+    if not named:
+        raise ValueError(f"no column of vectors named {shown(source.entry)}")
+    first = next(iter(named))
+    if source.entry or len(named) > 1:
+        raise ValueError(f"name one of the vectors {listed([*named])}, as in {source.path}:{first}")
+    if source.options.coordinates and sum(x.dtype.kind == "f" for x in scalars) > 1:
+        raise ValueError(
+            f"the coordinates may be the vectors in {shown(first)} or the numbers beside them; "
+            f"name {source.path}:{first}, or pass {source.flag('drop', first)}"
+        )
+    return named[first]
+
+
+def _numbers(column: pd.Series, j: int, columns: Columns) -> np.ndarray:
+    if _holds_vectors(column):
+        return _stacked(column.tolist(), columns.name(j))
+    try:
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError):
+        values = pd.to_numeric(column.astype(str), errors="coerce").to_numpy(np.float64)
+    if bad := np.flatnonzero(~np.isfinite(values))[:1].tolist():
+        raise columns.bad_cell(bad[0] + 1, j, texts(column)[bad[0]])
+    return values
+
+
+def _stacked(vectors: list[Any], name: str) -> np.ndarray:
+    lengths = [len(x) if isinstance(x, np.ndarray) else 0 for x in vectors]
+    usual = int(np.bincount(lengths)[1:].argmax()) + 1
+    for row, length in enumerate(lengths, 1):
+        if length != usual:
+            raise ValueError(f"row {row}, {name}: a vector of {length:,} numbers, not {usual:,}")
+    values = np.stack(vectors)
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise ValueError(f"row {finite.argmin() + 1}, {name}: a number is missing or not finite")
+    return values
+
+
+def _holds_vectors(column: pd.Series) -> bool:
+    """Lists of numbers count, except for integers of varying length, such as tokens."""
+    head = column.head(100).dropna().tolist() if column.dtype == object else []
+    if not head or not all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in head):
+        return False
+    lengths = set(map(len, head))
+    return max(lengths) > 0 and (len(lengths) == 1 or head[0].dtype.kind == "f")
 
 
 def _holds_numbers(column: pd.Series) -> bool:

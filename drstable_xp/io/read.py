@@ -1,53 +1,71 @@
-"""Choose a reader by the file's name."""
+"""Read a file of any form."""
 
 import os
-import re
-import zlib
+from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
+from drstable_xp.backend import is_sparse
+from drstable_xp.io.distances import with_distances
+from drstable_xp.io.forms import form_of, reading
+from drstable_xp.io.matrix import matrix_table
 from drstable_xp.io.names import with_tidy_names
 from drstable_xp.io.options import ReadOptions, Source
 from drstable_xp.io.table import Table
+from drstable_xp.matching import counts_rows
 
 # Imported on use, since some of them load pandas or SciPy.
 _READERS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".tab", ".dat", ".gz", ""], ("text", "read_text")),
-    **dict.fromkeys([".xlsx", ".xlsm"], ("excel", "read_excel")),
-    **dict.fromkeys([".parquet", ".pq"], ("parquet", "read_parquet")),
-    ".npy": ("arrays", "read_npy"),
-    ".npz": ("arrays", "read_npz"),
-    ".h5ad": ("h5ad", "read_h5ad"),
+    "text": ("text", "read_text"),
+    "excel": ("excel", "read_excel"),
+    "parquet": ("parquet", "read_parquet"),
+    "npy": ("arrays", "read_npy"),
+    "npz": ("arrays", "read_npz"),
+    "h5ad": ("annotated", "read_annotated"),
+    "zarr": ("annotated", "read_annotated"),
+    "10x": ("market", "read_market"),
 }
 
 
-def split_entry(file: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """The path, and the sheet or `obsm` entry named after it."""
-    parts = re.fullmatch(r"(?i)(.*\.(?:h5ad|xls[xm])):(.+)", os.fspath(file))
-    return (Path(parts[1]), parts[2]) if parts else (Path(file), None)
-
-
 def read_table(file: str | os.PathLike[str], options: ReadOptions | None = None) -> Table:
-    """Read a file whose rows are samples.
+    """Read a file as a table whose rows are samples.
 
     `cells.h5ad:X_umap` names an entry of `obsm`, and `book.xlsx:Data` a sheet. A file that is
     faulty, ambiguous or too large raises a ValueError that names it, the cause and the remedy.
     """
-    path, entry = split_entry(file)
-    source = Source(path, entry, options or ReadOptions())
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file")
-    if path.is_dir():
-        raise IsADirectoryError(f"{path}: a folder, not a file")
-    if path.suffix.lower() not in _READERS:
-        raise ValueError(f"{path}: not one of the forms {', '.join(filter(None, _READERS))}")
-    module, function = _READERS[path.suffix.lower()]
-    reader = getattr(import_module(f"{__package__}.{module}"), function)
-    try:
-        return with_tidy_names(reader(source))
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from error
-    except (BadZipFile, EOFError, LookupError, OSError, ParseError, zlib.error) as error:
-        raise ValueError(f"{source}: cannot be read ({error})") from error
+    with reading(file, options) as source:
+        table = _transposed(source) if source.options.transpose else _read(source)
+        return with_tidy_names(table)
+
+
+def _read(source: Source) -> Table:
+    module, function = _READERS[form_of(source.path)]
+    table = getattr(import_module(f"{__package__}.{module}"), function)(source)
+    return with_distances(table, source)
+
+
+def _transposed(source: Source) -> Table:
+    """The flags name columns as the file has them, but the wanted ones are features."""
+    options = source.options
+    if options.label_column and options.label_column not in options.optional:
+        raise ValueError("a column cannot label samples that are columns; pass --labels FILE")
+    later = tuple(name for name in options.drop if name in options.wanted)
+    sooner = tuple(name for name in options.drop if name not in later)
+    table = _read(replace(source, options=replace(options, wanted=(), drop=sooner)))
+    values, ids, names = table.values, table.ids, table.columns
+    notes = table.description.removeprefix(f"{source}: ").split("; ")[1:]
+    if not (table.turned or table.distances):
+        values, ids, names = values.T.tocsr() if is_sparse(values) else values.T, names, ids
+        notes = [note for note in notes if not note.startswith(("ids from", "labels from"))]
+        notes.append("transposed" + ", with ids from the headings" * bool(ids))
+    turned = matrix_table(
+        replace(source, options=ReadOptions(wanted=options.wanted, drop=later)),
+        values,
+        notes,
+        names,
+        name=table.name,
+        ids=ids,
+        numbered=counts_rows(ids),
+        distances=table.distances,
+        turned=True,
+    )
+    return replace(turned, known=turned.known | table.known)

@@ -1,5 +1,6 @@
 """What reading a file gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,12 @@ class Table:
         columns: The heading of each column of `values`.
         known: The file's other headings, and whatever named one of its columns in the options.
         extra: The columns that were asked for, each an array of floats or of words.
+        text: The columns that are no features, by heading. They may show the rows' order.
+        index: Row numbers that the file has beside its ids, unless they only count its rows.
+        kept: The headings of the columns that the options declare to be features.
         numbered: The ids only count the rows, as pandas and R do by default.
-        distances: The file is a distance table with the ids along both sides.
+        distances: The file shows itself to be a distance table.
+        turned: The samples are the columns of the file.
         description: One line that says what was read.
     """
 
@@ -31,6 +36,10 @@ class Table:
     columns: tuple[str, ...] | None = field(default=None, repr=False)
     known: frozenset[str] = field(default=frozenset(), repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
+    text: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    index: tuple[str, ...] | None = field(default=None, repr=False)
+    kept: frozenset[str] = field(default=frozenset(), repr=False)
     numbered: bool = False
     distances: bool = False
+    turned: bool = False
     description: str

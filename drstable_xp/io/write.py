@@ -1,6 +1,7 @@
 """Write outputs whole or not at all, and never over an input."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -11,9 +12,18 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.io.cells import escape
-from drstable_xp.io.read import split_entry
+from drstable_xp.io.forms import split_entry
+from drstable_xp.io.market import companions
 
 _Names = Sequence[str] | None
+
+
+def protect_inputs(file: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse an output that would replace an input, or a part of one."""
+    path, sources = Path(file), [split_entry(name)[0] for name in inputs]
+    sources += [part for source in sources for part in companions(source) if part]
+    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+        raise ValueError(f"{file} is an input; choose another name for the output")
 
 
 @contextmanager
@@ -25,9 +35,7 @@ def writing(
     The destination is checked on entry, so a long computation can go inside the block.
     """
     path = Path(file).resolve()
-    sources = [split_entry(name)[0] for name in inputs]
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
-        raise ValueError(f"{file} is an input; choose another name for the output")
+    protect_inputs(file, inputs)
     if path.exists() and not path.is_file():
         raise ValueError(f"{file} exists and is not a regular file")
     if not path.parent.is_dir():
@@ -37,6 +45,8 @@ def writing(
     with TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         draft = Path(folder, Path(file).name)
         yield draft
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
 
 

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.matching import Ids, Matched, Missing, Repeated, match_ids
+from drstable_xp.matching import (
+    Ids,
+    Matched,
+    Missing,
+    Moved,
+    Repeated,
+    contradiction,
+    counts_rows,
+    match_ids,
+)
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -17,13 +26,16 @@ from drstable_xp.spaces.metrics import Metric
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:
     """Spaces over the same samples, on one device. Keys name the arguments in errors."""
     first, arrays = next(iter(arguments)), {}
-    framed = first_framed(arguments)
+    model, unmoved = arguments[first][0], []
     for name, (value, metric) in arguments.items():
         arrays[name] = array = inputs.as_array(value, name)
-        order = row_order(value, name, arguments[framed][0], framed, may_move=framed == first)
-        if order is not None:
+        ids = _ids(value, name, array)
+        if (order := _order(_ids(model, first), ids)) is None:
+            unmoved.append(ids)
+        else:
             square = metric.name == "precomputed" and array.shape == (order.size,) * 2
             arrays[name] = array[np.ix_(order, order)] if square else array[order]
+    _refuse_two_orders(unmoved)
     inputs.common_place(arrays)
     spaces = {name: make_space(arrays[name], arguments[name][1], name) for name in arguments}
     n = spaces[first].n
@@ -45,41 +57,60 @@ def named_embeddings(embeddings: Any) -> dict[Any, str]:
     return {name: f"embedding {name!r}" for name in embeddings}
 
 
-def _has_index(value: Any) -> bool:
-    return hasattr(value, "iloc")
-
-
 def first_framed(arguments: Mapping[str, tuple[Any, Metric]]) -> str:
-    """The first argument that has an index, or else the first."""
-    framed = (name for name, (value, _) in arguments.items() if _has_index(value))
-    return next(framed, next(iter(arguments)))
+    """The argument whose index names the rows once they are matched, or else the first."""
+    model, *others = (_ids(value, name) for name, (value, _) in arguments.items())
+    named = (ids.name for ids in others if ids.are_names and not ids.are_shuffled)
+    return model.name if model.are_names else next(named, model.name)
 
 
 def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool = True) -> Any:
-    """For two data frames, the positions in `value` of the model's rows; None if as they are."""
-    if not (_has_index(value) and _has_index(model)) or len(value) != len(model):
+    """The positions in `value` of the model's rows; None if as they are.
+
+    Without `may_move`, both are paired by position with an argument that names no rows.
+    """
+    ours, theirs = _ids(model, model_name), _ids(value, name)
+    if may_move:
+        return _order(ours, theirs)
+    _refuse_two_orders([ours, theirs])
+    return _order(Ids("the first argument"), theirs)
+
+
+def _order(model: Ids, other: Ids) -> np.ndarray | None:
+    if other.values is None or (model.values is not None and len(model.index) != len(other.index)):
         return None
-    found = match_ids(_ids(model, model_name), _ids(value, name), trust_counts=False)
-    if isinstance(found, Matched) and (may_move or found.order is None):
-        return found.order
+    found, name = match_ids(model, other), other.name
     if isinstance(found, Matched):
-        cause = "the first argument has none to order them by"
-    elif any(isinstance(reason, Repeated) for reason in found):
+        return found.order
+    if isinstance(found[0], Moved):
+        raise ValueError(
+            f"the index of {name} shows that its rows were reordered, and {model.name} has no ids "
+            f"to match; put the rows back, or pass {name} with .to_numpy() to match by position"
+        )
+    if any(isinstance(reason, Repeated) for reason in found):
         cause = "they have repeated entries"
     elif isinstance(found[0], Missing):
         cause = f"{name} has no row {found[0].first!r}"
     else:
         cause = f"that of {name} only counts its rows"
-    raise ValueError(
-        f"the indexes of {model_name} and {name} disagree, and {cause}; give them the same "
-        f"index, or pass {name} with .to_numpy() to match rows by position"
+    raise _disagreement(model.name, name, cause)
+
+
+def _refuse_two_orders(tables: list[Ids]) -> None:
+    if names := contradiction(tables):
+        raise _disagreement(*names, "the first argument has none to order them by")
+
+
+def _disagreement(first: str, second: str, cause: str) -> ValueError:
+    return ValueError(
+        f"the indexes of {first} and {second} disagree, and {cause}; give them the same "
+        f"index, or pass {second} with .to_numpy() to match rows by position"
     )
 
 
-def _ids(framed: Any, name: str) -> Ids:
-    """A new frame's index, 0 to N − 1, says nothing about its rows."""
-    import pandas as pd
-
-    values = np.asarray(framed.index)
-    counting = not pd.isna(values).any() and np.array_equal(values, np.arange(len(values)))
-    return Ids(name, framed.index, counting)
+def _ids(value: Any, name: str, coordinates: Any = None) -> Ids:
+    """An index with no name that counts from 0 or 1 is what a new frame gets."""
+    if not hasattr(value, "iloc"):
+        return Ids(name)
+    index = value.index
+    return Ids(name, index, index.name in (None, "index") and counts_rows(index), coordinates)

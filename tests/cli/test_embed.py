@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -139,3 +140,12 @@ def test_ctrl_c(embed, run, monkeypatch):
     result = run("embed x.csv -o out.csv")
     assert (result.exit_code, result.stderr.splitlines()[-1]) == (130, "error: interrupted")
     assert [path.name for path in Path().iterdir()] == ["x.csv"]
+
+
+def test_sigterm(embed, run, monkeypatch):
+    before = signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(dx, "embed", lambda *_, **__: signal.raise_signal(signal.SIGTERM))
+    result = run("embed x.csv -o out.csv")
+    assert (result.exit_code, result.stderr.splitlines()[-1]) == (143, "error: terminated")
+    assert [path.name for path in Path().iterdir()] == ["x.csv"]
+    assert signal.getsignal(signal.SIGTERM) == before

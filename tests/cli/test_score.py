@@ -156,6 +156,7 @@ def test_warnings_are_one_line(score, run):
     assert re.search(
         "^warning: .*--metric precomputed", run("score d.npy y.npy").stderr, re.MULTILINE
     )
+    assert "pass --embedding-metric precomputed" in run("score x.csv d.npy").stderr
 
 
 def test_a_shuffled_index_against_a_default_one(run):
@@ -164,7 +165,7 @@ def test_a_shuffled_index_against_a_default_one(run):
     pd.DataFrame(Y).iloc[SHUFFLE].to_csv("b.csv")
     result = run("score x.npy a.csv b.csv")
     assert result.exit_code == 1
-    assert "same ids in different orders" in result.stderr
+    assert "b.csv show that it was reordered" in result.stderr
 
 
 def test_parquet_rows_are_matched_by_a_default_index(run):

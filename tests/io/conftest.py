@@ -13,3 +13,9 @@ def read(tmp_path):
         return read_table(path, ReadOptions(**options))
 
     return read
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in a scratch folder."""
+    monkeypatch.chdir(tmp_path)

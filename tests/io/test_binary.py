@@ -114,7 +114,7 @@ def test_h5ad():
     table = read_table("x.h5ad:X_umap", ReadOptions(label_column="kind"))
     assert_array_equal(table.values, -VALUES)
     assert (table.name, table.ids, table.labels) == ("X_umap", IDS, KINDS)
-    with pytest.raises(ValueError, match=r"no obsm/umap; name one of \['X_umap'\]"):
+    with pytest.raises(ValueError, match="no matrix 'umap'; name one of X_umap"):
         read_table("x.h5ad:umap")
 
 

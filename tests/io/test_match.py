@@ -29,21 +29,22 @@ def test_order(table, ours, theirs, order, said):
 @pytest.mark.parametrize(
     ("ours", "theirs", "message"),
     [
-        ("abc", "abd", "lacks 1 of the ids .* first 'c'"),
-        ("aba", "aab", "2 rows have the id 'a'"),
-        ("012", "312", "lacks 1 of the ids"),
+        ("abc", "abd", "lacks 1 of the ids .* first 'c'.*--by-position"),
+        ("aba", "aab", "2 rows have the id 'a'; choose other ids with --id-column$"),
+        ("012", "312", "lacks 1 of the ids.*--by-position"),
     ],
 )
 def test_ids_that_do_not_match(table, ours, theirs, message):
-    with pytest.raises(ValueError, match=f"{message}.*--by-position"):
+    with pytest.raises(ValueError, match=message):
         match_rows(table(ours), table(theirs))
     matched = match_rows(table(ours), table(theirs), by_position=True)
     assert matched.values[:, 0].tolist() == [0, 1, 2]
 
 
-def test_reordering_by_a_default_index_warns(table):
-    with pytest.warns(UserWarning, match="only count its rows"):
+def test_a_default_index_reorders_only_on_request(table):
+    with pytest.raises(ValueError, match=r"only count its rows.*--by-position.*--by-id"):
         match_rows(table("201"), table("012"))
+    assert match_rows(table("201"), table("012"), by_id=True).values[:, 0].tolist() == [2, 0, 1]
 
 
 def test_unequal_lengths(table, read):

@@ -32,6 +32,14 @@ def test_never_over_an_input(tmp_path):
     assert (tmp_path / "in.csv").read_text() == "kept"
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_overwriting_keeps_the_mode(tmp_path, mode):
+    (tmp_path / "out.csv").touch()
+    (tmp_path / "out.csv").chmod(mode)
+    write_array(tmp_path / "out.csv", VALUES, inputs=[])
+    assert (tmp_path / "out.csv").stat().st_mode & 0o777 == mode
+
+
 def test_a_failure_leaves_the_old_file(tmp_path):
     (tmp_path / "out.html").write_text("old")
     with pytest.raises(KeyboardInterrupt), writing(tmp_path / "out.html", inputs=[]) as draft:

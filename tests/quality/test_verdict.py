@@ -121,7 +121,7 @@ def test_frames_are_matched_by_index():
     ("first", "second", "cause"),
     [
         (IDS, [*IDS[1:], "other"], "has no row 's0'"),
-        (np.arange(120) * 2, None, "has no row 120;"),
+        (np.arange(120) * 2, np.arange(120) * 3, "has no row 2;"),
         (IDS, [*IDS[1:], "s1"], "repeated"),
         (np.arange(120)[::-1], None, "only counts its rows"),
     ],

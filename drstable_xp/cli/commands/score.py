@@ -33,13 +33,15 @@ def score(
     loses true ones; 1 is best, and chance is what an unrelated embedding scores. The rank is by
     r_nx, the share of neighbours kept, rescaled so that chance is 0.
 
-    Files are CSV, TSV, xlsx, Parquet, NPY, sparse NPZ or h5ad.
+    Files are text tables, xlsx, Parquet, NPY, sparse NPZ, h5ad, zarr, Matrix Market, 10x folders,
+    PHYLIP distances, QIIME 2 ordinations or word vectors.
     A flag marked [FILE=] applies to every file, or to the one named, and can be repeated.
 
     \b
     Examples:
       drstable-xp score data.csv umap.csv tsne.npy -k 5,20
       drstable-xp score cells.h5ad:X_pca cells.h5ad:X_umap --sample 2000 --json
+      drstable-xp score counts.tsv umap.csv --transpose --labels types.csv
       drstable-xp score data.xlsx map.csv --header map.csv=no
     """
     data, *tables = reading.read(

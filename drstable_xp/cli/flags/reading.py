@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from itertools import combinations
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "space": " ", "tab": "\t", "\\t": "\t"}
 _COLUMN_FLAGS = ("id_column", "label_column", "drop", "keep")
+_TEXT_FLAGS = ("header", "skip_rows", "last_row", "delimiter", "decimal", "encoding")
 _Values = list[str] | None
 
 
@@ -27,7 +28,7 @@ def _flag(value: str, text: str) -> Any:
 class Reading:
     """Each value is `VALUE` for every file, or `FILE=VALUE` for one, which takes precedence."""
 
-    id_column: Annotated[_Values, _flag("COLUMN", "Names the rows; a heading or a number.")] = None
+    id_column: Annotated[_Values, _flag("COLUMN", "Names the rows; or A,B together.")] = None
     label_column: Annotated[_Values, _flag("COLUMN", "Puts the rows in groups.")] = None
     drop: Annotated[_Values, _flag("A,B", "Columns to leave out.")] = None
     keep: Annotated[_Values, _flag("A,B", "Features that look like ids or labels.")] = None
@@ -40,6 +41,26 @@ class Reading:
     by_position: Annotated[
         bool, Option("--by-position", help="Match rows by their order, whatever their ids.")
     ] = False
+    by_id: Annotated[
+        bool, Option("--by-id", help="Take row numbers for ids, even in a file that has none.")
+    ] = False
+    transpose: Annotated[
+        bool, Option("--transpose", help="The data have a sample in each column.")
+    ] = False
+    transpose_file: Annotated[
+        _Values, Option(metavar="FILE", help="Another file with a sample in each column.")
+    ] = None
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="Each sample's group: one column, or with ids.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.by_position and self.by_id:
+            raise ValueError("--by-position and --by-id contradict each other")
+
+    def inputs(self) -> list[str]:
+        """The files that these flags themselves name."""
+        return [self.labels] if self.labels else []
 
     def read(
         self,
@@ -56,34 +77,50 @@ class Reading:
         The tables after the `original`, if there is one, have distinct names. `distances` says
         that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
         name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
+        The first table gets the labels of `--labels`.
         """
-        from drstable_xp.io import match_rows, read_table
+        from drstable_xp.io import match_rows, read_labels, read_table, refuse_two_orders
 
         start = int(original)
         if repeated := [file for file, count in Counter(files[start:]).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is given twice")
-        first, *rest = (self._options(file, files) for file in files)
-        options = [replace(first, wanted=tuple(wanted), drop=(*first.drop, *dropped))] + [
-            replace(x, covariates=file == covariates)
-            for file, x in zip(files[1:], rest, strict=True)
-        ]
+        every = [*files, *self.inputs()]
+        if strays := set(self.transpose_file or ()).difference(*map(_spellings, files)):
+            raise ValueError(f"--transpose-file {min(strays)} names none of the files to be read")
+        match = partial(match_rows, by_position=self.by_position, by_id=self.by_id)
         tables: list[Table] = []
-        for file, settings in zip(files, options, strict=True):
-            table = read_table(file, settings)
+        for at, file in enumerate(files):
+            options = self._options(file, every)
+            is_map = at >= start and file != covariates and not distances
+            is_named = bool(_spellings(file).intersection(self.transpose_file or ()))
+            options = replace(
+                options,
+                wanted=() if at else tuple(wanted),
+                drop=options.drop if at else (*options.drop, *dropped),
+                covariates=at > 0 and file == covariates,
+                coordinates=is_map,
+                transpose=is_named or (self.transpose and (at == 0 or not original)),
+            )
+            table = read_table(file, options)
             try:
                 if tables:
-                    table = match_rows(
-                        tables[0], table, by_position=self.by_position, distances=distances
-                    )
+                    table = match(tables[0], table, distances=distances, coordinates=is_map)
             finally:
                 say(table.description)
             tables.append(table)
 
-        seen = {name for table in tables for name in (*table.known, *(table.columns or ()))}
-        if unknown := options[0].optional - seen:
+        groups = []
+        if self.labels:
+            table = read_labels(self.labels, self._options(self.labels, every), tables[0])
+            groups.append(table := match(tables[0], table))
+            say(table.description)
+            said = f"{tables[0].description}; labels from {self.labels}"
+            tables[0] = replace(tables[0], labels=table.labels, description=said)
+        seen = {name for x in (*tables, *groups) for name in (*x.known, *(x.columns or ()))}
+        if unknown := {x for x in options.optional - seen if not seen.issuperset(x.split(","))}:
             raise ValueError(f"no file has a column {min(unknown)!r}")
         if not self.by_position:
-            _refuse_two_orders(tables)
+            refuse_two_orders([*tables, *groups])
         names = [*files[start:], *(table.name for table in tables[start:])]
         return tables[:start] + [
             replace(table, name=file) if names.count(table.name) > 1 else table
@@ -95,9 +132,11 @@ class Reading:
 
         settings: dict[str, Any] = {}
         optional: set[str] = set()
-        for flag in (field.name for field in fields(self) if field.name != "by_position"):
+        for flag in (*_COLUMN_FLAGS, *_TEXT_FLAGS):
             given = [_split_scope(text, files) for text in getattr(self, flag) or ()]
             shared = [value for scope, value in given if scope is None]
+            if flag == "label_column" and self.labels not in (None, file):
+                shared = [value for value in shared if not value.isdecimal()]  # meant for that file
             values = shared + [value for scope, value in given if scope in _spellings(file)]
             if flag in ("drop", "keep"):
                 shared = [name for value in shared for name in value.split(",")]
@@ -105,7 +144,7 @@ class Reading:
             elif values:
                 settings[flag] = _parse(flag, values[-1])
             if flag in _COLUMN_FLAGS and len(files) > 1:
-                optional.update(shared)
+                optional.update(shared, *(value.split(",") for value in shared))
         return ReadOptions(**settings, optional=frozenset(optional))
 
 
@@ -116,16 +155,6 @@ def row_names(tables: Sequence["Table"]) -> dict[str, Any]:
         "ids": next((table.ids for table in named if table.ids), None),
         "labels": next((table.labels for table in tables if table.labels), None),
     }
-
-
-def _refuse_two_orders(tables: Sequence["Table"]) -> None:
-    """Files matched by position to the first must not contradict each other by their ids."""
-    for a, b in combinations([table for table in tables if table.ids], 2):
-        if a.ids != b.ids and set(a.ids or ()) == set(b.ids or ()):
-            raise ValueError(
-                f"{a.path} and {b.path} list the same ids in different orders, and "
-                f"{tables[0].path} has none to match; give it ids, or pass --by-position"
-            )
 
 
 def _spellings(file: str) -> set[str]:

@@ -1,0 +1,196 @@
+"""Rows reach their own coordinates and labels, or the command stops."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import drstable_xp as dx
+from drstable_xp.io import read_table
+
+N = 36
+X = np.random.default_rng(0).normal(size=(N, 5)) * [5, 4, 1, 1, 1]
+SHUFFLE = np.random.default_rng(1).permutation(N)
+IDS = [f"s{i}" for i in range(N)]
+DATA = pd.DataFrame(X, IDS).add_prefix("PC_")
+MAP = pd.DataFrame(X[:, :2], IDS, ["x", "y"])
+TYPES = pd.Series(["T cell", "B cell", "NK cell"] * (N // 3), IDS, name="type")
+RIGHT = [dx.trustworthiness(X, X[:, :2])]
+
+
+@pytest.fixture
+def score(run):
+    """The trustworthiness, or the error."""
+
+    def score(line):
+        result = run(f"score {line} -k 5 --json --accelerator off")
+        score.said = result.stderr
+        if result.exit_code:
+            return result.stderr.splitlines()[-1]
+        return next(iter(json.loads(result.stdout)["embeddings"].values()))["trustworthiness"]
+
+    return score
+
+
+def save(frame, name):
+    form = Path(name).suffix
+    if form != ".csv":
+        pytest.importorskip("pyarrow" if form == ".parquet" else "openpyxl")
+    getattr(frame, {".csv": "to_csv", ".xlsx": "to_excel", ".parquet": "to_parquet"}[form])(name)
+
+
+def keyed(index, data="d.csv", picture="e.csv"):
+    save(DATA.set_axis(index), data)
+    save(MAP.set_axis(index).iloc[SHUFFLE], picture)
+    return f"{data} {picture}"
+
+
+def visits(*names):
+    return pd.MultiIndex.from_product([IDS[: N // 3], names], names=["patient", "visit"])
+
+
+@pytest.mark.parametrize("data", ["d.csv", "d.parquet"])
+@pytest.mark.parametrize("picture", ["e.csv", "e.parquet"])
+def test_a_key_of_two_columns(score, data, picture):
+    assert score(keyed(visits("a", "b", "c"), data, picture)) == RIGHT
+
+
+def test_a_key_with_numbers(score):
+    files = keyed(visits(0, 1, 2))
+    assert "'visit' holds integers" in score(files)
+    assert "is a feature in d.csv" in score(f"{files} --drop e.csv=visit")
+    assert score(f"{files} --drop visit") == score(f"{files} --id-column patient,visit") == RIGHT
+
+
+def test_a_float_index(score):
+    files = keyed(pd.Index(np.arange(N) / 4, name="time"))
+    assert "--id-column time" in score(files)
+    assert "--drop d.csv=time" in score(f"{files} --id-column e.csv=time")
+    assert score(f"{files} --id-column time") == score(f"{files} --drop time") == RIGHT
+
+
+def test_shared_axes_are_coordinates(score):
+    DATA.to_csv("d.csv")
+    (DATA.iloc[:, :2] * [1, -1]).to_csv("e.csv")
+    assert score("d.csv e.csv") == RIGHT
+
+
+def test_labels_in_another_order_stop_the_command(score):
+    DATA.assign(type=TYPES).to_csv("d.csv", index=False)
+    MAP.assign(type=TYPES).iloc[SHUFFLE].to_csv("e.csv", index=False)
+    assert re.search("'type' has the same values .* different orders", score("d.csv e.csv"))
+
+
+def test_ids_under_another_heading(score):
+    DATA.assign(barcode=[f"b{x}" for x in IDS]).to_csv("d.csv")
+    MAP.rename(index="b{}".format).iloc[SHUFFLE].to_csv("e.csv", index_label="cell")
+    assert score("d.csv e.csv") == RIGHT
+
+
+@pytest.mark.parametrize("names", [{}, {"name": IDS}])
+def test_an_embedding_saved_after_sorting(score, names):
+    np.save("d.npy", X)
+    MAP.reset_index(drop=True).assign(**names).sort_values("x").to_csv("e.csv")
+    assert re.search("was reordered.*--by-id", score("d.npy e.csv"))
+    assert score("d.npy e.csv --by-id") == RIGHT
+
+
+def test_shuffled_data(score):
+    DATA.set_axis(SHUFFLE).to_csv("d.csv")
+    MAP.reset_index(drop=True).to_csv("e.csv")
+    np.save("e.npy", MAP)
+    assert "--by-position" in score("d.csv e.csv")
+    assert score("d.csv e.csv --by-position") == score("d.csv e.npy") == RIGHT
+    assert "warning: d.csv has shuffled row numbers" in score.said
+
+
+@pytest.mark.parametrize("step", ["D", "7h"])
+@pytest.mark.parametrize(
+    "files", [("d.csv", "e.xlsx"), ("d.parquet", "e.csv"), ("d.xlsx", "e.parquet")]
+)
+def test_dates_match_across_forms(score, step, files):
+    assert score(keyed(pd.date_range("2024-01-01", periods=N, freq=step), *files)) == RIGHT
+
+
+def test_transpose(score, run):
+    DATA.T.to_csv("d.csv")
+    MAP.iloc[SHUFFLE].to_csv("e.csv")
+    assert score("d.csv e.csv").endswith("columns of d.csv, pass --transpose")
+    assert score("d.csv e.csv --transpose") == RIGHT
+    np.save("e.npy", MAP.T)
+    sparse.save_npz("d.npz", sparse.csr_array(X.T))
+    assert score("d.npz e.npy --transpose").endswith("pass --transpose-file e.npy")
+    assert score("d.npz e.npy --transpose --transpose-file e.npy") == RIGHT
+    assert run("embed d.csv --transpose -o out.csv --orient PC_0").exit_code == 0
+    table = read_table("out.csv")
+    assert list(table.ids) == IDS and table.values[:, 0] @ (X[:, 0] - X[:, 0].mean()) > 0
+
+
+def test_a_square_table_is_not_paired_the_wrong_way_round(score):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(N, N)), columns=IDS).to_csv("d.csv")
+    MAP.to_csv("e.csv")
+    assert score("d.csv e.csv").endswith("--transpose")
+
+
+CODES = pd.Series(np.arange(N) % 3, IDS)
+EXTRA = pd.concat([TYPES, pd.Series({"other": "T cell"}, name="type")])[::-1]
+LABEL_FILES = {
+    "bare.txt": (TYPES, lambda x: TYPES.to_csv(x, header=False, index=False)),
+    "headed.csv": (TYPES, lambda x: TYPES.to_csv(x, index=False)),
+    "ids.tsv": (TYPES, lambda x: TYPES.iloc[SHUFFLE].to_csv(x, header=False, sep="\t")),
+    "more.csv": (TYPES, EXTRA.to_csv),
+    "r.txt": (TYPES, lambda x: TYPES[::-1].to_csv(x, sep=" ", quoting=2, index_label=False)),
+    "codes.txt": (CODES, lambda x: np.savetxt(x, CODES)),
+    "series.csv": (CODES, lambda x: CODES.to_csv(x, index=False)),
+    "counted.csv": (CODES, CODES.reset_index(drop=True).to_csv),
+    "codes.npy": (CODES, lambda x: np.save(x, CODES)),
+    "words.npy": (TYPES, lambda x: np.save(x, TYPES.tolist())),
+    "more.xlsx": (TYPES, lambda x: save(EXTRA.to_frame(), x)),
+    "more.parquet": (TYPES, lambda x: save(EXTRA.to_frame(), x)),
+}
+
+
+@pytest.mark.parametrize("name", LABEL_FILES)
+def test_labels_from_a_file(run, name):
+    expected, write = LABEL_FILES[name]
+    write(name)
+    DATA.assign(kind=["p", "q"] * (N // 2)).to_csv("d.csv")
+    result = run(f"embed d.csv -o out.csv --labels {name}")
+    assert result.exit_code == 0, result.stderr
+    assert read_table("out.csv").labels == tuple(map(str, expected))
+
+
+def test_labels_among_other_facts(run, score):
+    DATA.to_csv("d.csv")
+    MAP.to_csv("e.csv")
+    pd.DataFrame({"type": TYPES, "site": CODES}).to_csv("m.csv")
+    assert re.search("--label-column m.csv=COLUMN.*type, site", score("d.csv e.csv --labels m.csv"))
+    for column in "type", "2", "m.csv=type":
+        result = run(f"score d.csv e.csv -k 5 --json --labels m.csv --label-column {column}")
+        found = json.loads(result.stdout)["embeddings"]["e"]
+        assert (set(found["groups"]), found["trustworthiness"]) == (set(TYPES), RIGHT)
+    assert "m.csv is an input" in run("embed d.csv --labels m.csv -o m.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TYPES[1:].to_csv(), "lacks 1 of the ids"),
+        (TYPES[1:].to_csv(index=False), "may be a heading or a label"),
+        (TYPES[2:].to_csv(index=False), "36 rows but m.csv has 34"),
+        (TYPES.mask(CODES == 2).to_csv(), "sample 's2' has no label"),
+    ],
+    ids=["id", "heading", "length", "empty"],
+)
+def test_labels_that_do_not_fit(run, text, message):
+    DATA.to_csv("d.csv")
+    Path("m.csv").write_text(text)
+    assert message in run("embed d.csv -o out.csv --labels m.csv").stderr
+
+
+def test_an_error_is_short(score):
+    assert len(score(f"d.csv e.csv --header {'x' * 9999}")) < 800

@@ -137,7 +137,7 @@ class Columns:
             columns=tuple(self.headings[j] for j in self.numeric) if has_names else None,
             known=frozenset({*self.found, *names, *(self.headings[j] for j in self.text)}),
             extra={name: self._extra(j, cells[j], rows, decimal) for name, j in wanted.items()},
-            text={self.headings[j] or str(j + 1): x for j, x in others.items()},
+            text={self.headings[j] or f"#{j + 1}": x for j, x in others.items()},
             index=next(filter(all_integers, indexes), None),
             kept=frozenset(self.headings[j] for j in self.kept),
             numbered=is_default and not self.key and counts_rows(ids),

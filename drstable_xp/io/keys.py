@@ -93,10 +93,7 @@ def _refuse_shared_coordinates(original: Table, other: Table) -> None:
 def _column(table: Table, name: str) -> tuple[str, ...]:
     if name in table.text:
         return comparable(table.text[name])
-    # A number may be a position in one file and a heading in the other.
-    if name.isdecimal() or name not in (names := table.columns or ()):
-        return ()
-    if not isinstance(table.values, np.ndarray):
+    if name not in (names := table.columns or ()) or not isinstance(table.values, np.ndarray):
         return ()
     return tuple(map(as_text, table.values[:, names.index(name)].tolist()))
 

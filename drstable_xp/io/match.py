@@ -62,13 +62,20 @@ def match_rows(
         return _by_position(original, other)
     if (order := found.order) is None:
         return replace(other, description=f"{other.description}; rows matched by {how}")
+    labels = other.labels and tuple(other.labels[i] for i in order)
+    by_numbers = how == "id" and original.numbered and not by_id
+    if by_numbers and labels != other.labels == original.labels:
+        raise ValueError(
+            f"{other.path} has shuffled row numbers, yet its labels are in the order of "
+            f"{original.path}; pass {_BY_POSITION}, or --by-id if the numbers are right"
+        )
     square = (distances or other.distances) and other.values.shape[1] == len(order)
     ids = tuple(other.ids[i] for i in order) if other.ids and not other.numbered else None
     return replace(
         other,
         values=other.values[order][:, order] if square else other.values[order],
         ids=ids,
-        labels=other.labels and tuple(other.labels[i] for i in order),
+        labels=labels,
         extra={name: column[order] for name, column in other.extra.items()},
         text={},
         columns=ids if square else other.columns,

@@ -19,7 +19,7 @@ class Table:
         columns: The heading of each column of `values`.
         known: The file's other headings, and whatever named one of its columns in the options.
         extra: The columns that were asked for, each an array of floats or of words.
-        text: The columns that are no features, by heading. They may show the rows' order.
+        text: The columns that are no features, by heading or as #1. They may show the order.
         index: Row numbers that the file has beside its ids, unless they only count its rows.
         kept: The headings of the columns that the options declare to be features.
         numbered: The ids only count the rows, as pandas and R do by default.

@@ -85,6 +85,12 @@ def test_labels_in_another_order_stop_the_command(score):
     assert re.search("'type' has the same values .* different orders", score("d.csv e.csv"))
 
 
+def test_labels_that_contradict_the_row_numbers(score):
+    DATA.assign(type=TYPES).reset_index(drop=True).to_csv("d.csv")
+    MAP.assign(type=TYPES).set_axis(SHUFFLE).to_csv("e.csv")
+    assert "yet its labels are in the order of d.csv" in score("d.csv e.csv")
+
+
 def test_ids_under_another_heading(score):
     DATA.assign(barcode=[f"b{x}" for x in IDS]).to_csv("d.csv")
     MAP.rename(index="b{}".format).iloc[SHUFFLE].to_csv("e.csv", index_label="cell")

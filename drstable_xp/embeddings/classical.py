@@ -94,7 +94,8 @@ class _Interpolation:
 
     def __call__(self, X: Any) -> Array:
         space, xp = self.space, self.space.place.xp
-        columns = (space.n, "distances") if isinstance(space, Precomputed) else (space.width,)
+        is_given = isinstance(space, Precomputed)
+        columns = (space.n, "distances") if is_given else (space.given_width,)
         X = inputs.as_new_rows(X, self.found.weights, *columns)
         parts = []
         for rows in spans(X.shape[0], 8 * space.place.chunk // space.n):

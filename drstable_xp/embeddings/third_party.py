@@ -22,6 +22,7 @@ from drstable_xp.embeddings.refusals import called
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.features import Features
 
 Params: TypeAlias = dict[str, Any]
 
@@ -49,6 +50,8 @@ def _distances(space: Space, execution: Execution, copies: int) -> np.ndarray:
 def _with_metric(space: Space, execution: Execution) -> tuple[Any, str]:
     """Host data and the name of its metric, for a method that finds neighbours itself."""
     name = space.metric.name
+    if name == "hellinger" and isinstance(space, Features) and not space.is_sparse:
+        return to_host(space.points(slice(0, space.n))), "euclidean"
     if name not in SHARED:
         return _distances(space, execution, 3), "precomputed"
     if space.is_sparse and name in SHARED_SPARSE:

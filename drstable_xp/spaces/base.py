@@ -48,6 +48,11 @@ class Space:
         return self.data.shape[1]
 
     @property
+    def given_width(self) -> int:
+        """The columns of the caller's features."""
+        return self.width
+
+    @property
     def row_size(self) -> int:
         """Values that a search handles for each sample: fewer than `width` in a sparse one."""
         return self.width

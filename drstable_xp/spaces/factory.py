@@ -15,12 +15,14 @@ from drstable_xp.backend import (
 )
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import ANGULAR, PORTABLE, Metric
 from drstable_xp.spaces.precomputed import Precomputed
 from drstable_xp.spaces.scaling import row_units, scales
 from drstable_xp.spaces.scipy_features import SciPyFeatures
 from drstable_xp.spaces.sparse import SparseFeatures
+from drstable_xp.spaces.sphere import Sphere
 
 
 def make_space(value: Any, metric: Metric, name: str) -> Space:
@@ -41,6 +43,9 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
                 " for it",
             )
         )
+    check_domain(data, metric, name)
+    if metric.name == "haversine":
+        return Sphere.of(data, metric)
     if metric.name not in PORTABLE:
         if not isinstance(data, np.ndarray):
             raise TypeError(
@@ -55,7 +60,7 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
         is_sparse(data) and metric.name != "correlation"
     )  # whose centring fills the zeros
     kind = SparseFeatures if stays_sparse else Features
-    if metric.name in ANGULAR:
+    if metric.name in (*ANGULAR, "hellinger"):
         return kind(data, metric, units=row_units(data, metric, name))
     if metric.name in ("hamming", "jaccard"):
         return kind(data, metric)

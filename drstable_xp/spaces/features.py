@@ -8,9 +8,11 @@ from drstable_xp.backend import (
     Array,
     dense_rows,
     spans,
+    sqrt,
 )
 from drstable_xp.spaces.base import Space
-from drstable_xp.spaces.metrics import ANGULAR, EUCLIDEAN, RESCALED, Metric, Ruler
+from drstable_xp.spaces.domains import check_domain
+from drstable_xp.spaces.metrics import ANGULAR, EUCLIDEAN, MAPPED, RESCALED, Metric, Ruler
 from drstable_xp.spaces.scaling import row_units
 
 
@@ -19,8 +21,8 @@ class Features(Space):
     """Feature rows under a portable metric.
 
     `scale` is the power of two that brings the widest column's range to at most `extent`. For
-    angular metrics `units` holds each row's own power of two, mean and length. A `ruler`
-    stands in for the metric's own code.
+    angular metrics `units` holds each row's own power of two, mean and length, and for
+    Hellinger's its total in place of the length. A `ruler` stands in for the metric's own code.
     """
 
     scale: float = 1.0
@@ -30,7 +32,7 @@ class Features(Space):
 
     @property
     def ruled_metric(self) -> Metric | None:
-        return self.metric
+        return Metric("euclidean") if self.metric.name in MAPPED else self.metric
 
     def with_ruler(self, ruler: Ruler) -> Features:
         return replace(self, ruler=ruler)
@@ -51,7 +53,8 @@ class Features(Space):
         if self.units is None:
             return block * self.scale
         units = dense_rows(self.units, rows)
-        return (block * units[:, 0:1] - units[:, 1:2]) / units[:, 2:3]
+        block = (block * units[:, 0:1] - units[:, 1:2]) / units[:, 2:3]
+        return sqrt(block) if self.metric.name == "hellinger" else block
 
     def chunks(self) -> list[slice]:
         return list(spans(self.n, self.place.chunk // self.width))
@@ -83,8 +86,12 @@ class Features(Space):
             distances = distances ** (1 / self.metric.p)
         return distances / self.scale if self.rooted else distances / self.scale / self.scale
 
-    def from_new(self, new: Array) -> Array:
+    def _new_points(self, new: Array) -> Array:
         units = None if self.units is None else row_units(new, self.metric, "X")
-        points = replace(self, data=new, units=units).points(slice(0, new.shape[0]))
+        return replace(self, data=new, units=units).points(slice(0, new.shape[0]))
+
+    def from_new(self, new: Array) -> Array:
+        check_domain(new, self.metric, "X")
+        points = self._new_points(new)
         tiles = [self.metric.between(points, self.points(columns)) for columns in self.chunks()]
         return self.reported(self.place.xp.concat(tiles, axis=1))

@@ -21,8 +21,9 @@ from drstable_xp.spaces.terms import Fold, Term, ratio
 
 MetricLike: TypeAlias = str | Callable[[Array, Array], float]
 
-EUCLIDEAN = ("euclidean", "sqeuclidean", "cosine", "correlation")
 ANGULAR = ("cosine", "correlation")
+MAPPED = ("hellinger", "haversine")  # Euclidean, once their space has mapped the rows
+EUCLIDEAN = ("euclidean", "sqeuclidean", *ANGULAR, *MAPPED)
 RESCALED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 PORTABLE = {*EUCLIDEAN, *RESCALED, "canberra", "braycurtis", "hamming", "jaccard", "precomputed"}
 BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
@@ -34,6 +35,7 @@ ALIASES = {
     "maximum": "chebyshev",
     "chebychev": "chebyshev",
     "binary": "jaccard",
+    "bray": "braycurtis",
     "matching": "hamming",
 }
 

@@ -77,11 +77,14 @@ def _usual_gap(data: Array) -> float:
 
 
 def row_units(data: Array, metric: Metric, name: str) -> Array:
-    """For each row, the power of two, the mean and the length that make it a unit vector."""
+    """For each row, the power of two, the mean and the length that make it a unit vector.
+
+    For Hellinger's metric the length is the row's total.
+    """
     place = Place.of(data)
     xp = place.xp
     parts = []
-    packed = is_sparse(data) and (metric.name == "cosine" or place.is_numpy)
+    packed = is_sparse(data) and (metric.name != "correlation" or place.is_numpy)
     width = int(xp.max(xp.diff(data.indptr))) + 1 if packed else data.shape[1]
     for rows in spans(data.shape[0], place.chunk // width):
         block = packed_rows(data[rows]) if packed else dense_rows(data, rows)
@@ -102,12 +105,14 @@ def row_units(data: Array, metric: Metric, name: str) -> Array:
                     "drop such rows or use another metric",
                 )
             )
-        if packed and metric.name == "correlation":
-            squares = centred_squares(data[rows], power, mean)
+        if metric.name == "hellinger":
+            length = ordered_sum(block)
+        elif packed and metric.name == "correlation":
+            length = sqrt(centred_squares(data[rows], power, mean))
         else:
             block = block - mean[:, None]
-            squares = ordered_sum(block * block)
-        parts.append(xp.stack([power, mean, sqrt(squares)], axis=1))
+            length = sqrt(ordered_sum(block * block))
+        parts.append(xp.stack([power, mean, length], axis=1))
     return xp.concat(parts)
 
 

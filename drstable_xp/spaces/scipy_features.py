@@ -15,6 +15,7 @@ from drstable_xp.backend import (
 )
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.dense_tiles import presence_counts
+from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.metrics import BOOLEAN
 from drstable_xp.spaces.terms import ratio
 
@@ -47,6 +48,7 @@ class SciPyFeatures(Space):
         return cdist(a, b, self.metric.function or self.metric.name, **self.parameters)
 
     def from_new(self, new: Array) -> Array:
+        check_domain(new, self.metric, "X")
         return self._cdist(new, dense_rows(self.data, slice(0, self.n)))
 
     def _between(self, rows: Array, columns: Array) -> Array:

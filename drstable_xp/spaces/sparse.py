@@ -41,6 +41,8 @@ class SparseFeatures(Features):
         else:
             units = self.units[rows][row_of_each_value(block)].T
         block.data = block.data * units[0] / units[2]
+        if self.metric.name == "hellinger":
+            block.data = xp.sqrt(block.data)
         return block
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, is_sparse, on_input_device
 from drstable_xp.embeddings.methods import Embedder, resolve
-from drstable_xp.errors import Argument, Message
+from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.jobs import Tally
 from drstable_xp.execution.planning import Plan
 from drstable_xp.execution.running import run
@@ -21,6 +21,7 @@ from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.quality.evaluation import evaluate
+from drstable_xp.spaces.domains import RESTRICTED, check_domain
 from drstable_xp.spaces.metrics import PORTABLE, Metric
 from drstable_xp.workflows import method_settings
 from drstable_xp.workflows.agreement import Stability, agreement, as_thresholds
@@ -96,6 +97,7 @@ def stability(
     data = inputs.as_array(X, "X")
     given = method_settings.settings(method, params)
     metric = method_settings.input_metric(given)
+    scoring = _scoring(metric, given.get("p"))
     if square := metric in ("precomputed", "affinity"):
         if covariates is not None:
             raise ValueError("covariates can be regressed out of features, not of a given matrix")
@@ -108,6 +110,8 @@ def stability(
         data = inputs.as_distances(data, "X") if precomputed else inputs.as_symmetric(data, "X")
     else:
         data = inputs.as_features(data, "X")
+        if scoring is not None:
+            _check_metric(data, Metric.parse(metric), covariates is not None)
         data = data if covariates is None else residuals(data, covariates, X)
     n, place = data.shape[0], Place.of(data)
     if isinstance(size, bool) or not isinstance(size, numbers.Real) or not 0 < float(size) <= 1:
@@ -147,7 +151,6 @@ def stability(
             )
     seeds = generator.integers(2**32, size=n_subsets).tolist()
     options = {**params, "n_components": n_components}
-    scoring = _scoring(metric, given.get("p"))
     job = SubsetJob(data, square, place.asarray(rows), seeds, embedder, options, scoring, k, sample)
     outcomes = dict(enumerate(run(job, execution, "stability", "subsets").subsets))
     failed = _failures(outcomes)
@@ -169,6 +172,20 @@ def _scoring(metric: Any, p: Any) -> dict[str, Any] | None:
     except (TypeError, ValueError):
         return None
     return None if metric == "affinity" else scoring
+
+
+def _check_metric(data: Array, metric: Metric, has_covariates: bool) -> None:
+    """Before any subset is drawn, so that an error names a row of the whole."""
+    if has_covariates and metric.name in RESTRICTED:
+        left = "not places" if metric.name == "haversine" else "partly negative"
+        raise ValueError(
+            Message(
+                f"regressing out covariates leaves residuals that are {left}, for which the "
+                f"{metric.name} metric is not defined; drop the covariates, or use ",
+                Setting("metric", "euclidean"),
+            )
+        )
+    check_domain(data, metric, "X")
 
 
 def _failures(outcomes: dict[int, Any]) -> dict[int, str]:

@@ -1,0 +1,89 @@
+"""The values that each metric is defined for. Others are refused, or draw a warning."""
+
+from __future__ import annotations
+
+import math
+
+from drstable_xp import inputs
+from drstable_xp.backend import Array, Place, dense_rows, is_sparse, packed_rows, spans
+from drstable_xp.errors import Argument, Message
+from drstable_xp.spaces.metrics import BOOLEAN, Metric
+
+OF_SHARES = ("hellinger", "jensenshannon")
+OF_PRESENCE = ("jaccard", *BOOLEAN)
+NOT_NEGATIVE = ("braycurtis", *OF_SHARES, *OF_PRESENCE)
+RESTRICTED = ("haversine", *NOT_NEGATIVE)
+SLACK = 1 + 1e-6  # π/2 in float32 is more than π/2
+
+
+def check_domain(data: Array, metric: Metric, name: str) -> None:
+    """Only a warning where the formula still gives SciPy's number."""
+    if metric.name == "haversine":
+        _check_angles(data, name)
+    elif metric.name in OF_SHARES:
+        _check_shares(*_row_ranges(data), metric, name)
+    elif metric.name in NOT_NEGATIVE:
+        _check_amounts(*_row_ranges(data), metric, name)
+
+
+def _row_ranges(data: Array) -> tuple[Array, Array]:
+    """Each row's least and largest value; those of a sparse row may take in a zero."""
+    place, sparse = Place.of(data), is_sparse(data)
+    xp, lows, highs = place.xp, [], []
+    width = int(xp.max(xp.diff(data.indptr))) + 1 if sparse else data.shape[1]
+    for rows in spans(data.shape[0], place.chunk // width):
+        block = packed_rows(data[rows]) if sparse else dense_rows(data, rows)
+        lows.append(xp.min(block, axis=1))
+        highs.append(xp.max(block, axis=1))
+    return xp.concat(lows), xp.concat(highs)
+
+
+def _check_shares(lows: Array, highs: Array, metric: Metric, name: str) -> None:
+    for wrong, fault in (lows < 0, "has a negative value"), (highs == 0, "is all zero"):
+        if Place.of(wrong).xp.any(wrong):
+            raise ValueError(
+                Message(
+                    f"row {inputs.first_true(wrong)[0]} of ",
+                    Argument(name),
+                    f" {fault}, but the {metric.name} metric compares shares of a row's total; "
+                    "give counts or amounts without empty rows, or use another metric",
+                )
+            )
+
+
+def _check_amounts(lows: Array, highs: Array, metric: Metric, name: str) -> None:
+    xp = Place.of(lows).xp
+    if xp.any(lows < 0):
+        meant = "asks only which values are not zero"
+        meant = meant if metric.name in OF_PRESENCE else "is defined for counts and amounts"
+        finding = (
+            f" has negative values, but the {metric.name} metric {meant}; "
+            "give it values that are not centred, or use another metric"
+        )
+    elif metric.name == "braycurtis" and int(xp.count_nonzero(highs == 0)) > 1:
+        finding = (
+            " has several all-zero rows, between which the braycurtis metric is undefined and "
+            "counts as 0; drop them"
+        )
+    else:
+        return
+    inputs.warn(Message(Argument(name), finding))
+
+
+def _check_angles(data: Array, name: str) -> None:
+    wanted = "the haversine metric takes two columns, latitude and then longitude, in radians"
+    if data.shape[1] != 2:
+        raise ValueError(Message(f"{wanted}, but ", Argument(name), f" has {data.shape[1]}"))
+    place, angles = Place.of(data), dense_rows(data, slice(0, data.shape[0]))
+    beyond = place.xp.abs(angles) > place.asarray([SLACK * math.pi / 2, SLACK * 2 * math.pi])
+    if place.xp.any(beyond):
+        row, column = inputs.first_true(beyond)
+        kind, limit = [("latitude", "π/2"), ("longitude", "2π")][column]
+        raise ValueError(
+            Message(
+                f"{wanted}, but row {row} of ",
+                Argument(name),
+                f" has the {kind} {float(angles[row, column]):g}, beyond ±{limit}; "
+                "multiply degrees by π/180, and check the order of the columns",
+            )
+        )

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -20,12 +21,14 @@ from drstable_xp.errors import (
     ConvergenceError,
     Message,
 )
+from drstable_xp.linalg.interrupts import interruptible
 
 Operator: TypeAlias = Callable[[Array], Array]
 
 # From residuals in columns and the last wanted eigenvalue, better directions to search, or None.
 Shortcut: TypeAlias = Callable[[Array, float], Array]
 
+LONG_DENSE = 1500  # the size from which a dense eigenproblem takes seconds
 HIGHEST_DEGREE = 200
 SHORTCUTS = 60  # if these have not done it, the filter takes over
 CLUSTER = 1e-6  # a gap, as a share of the spectrum, on which the highest degree gains little
@@ -69,7 +72,8 @@ def davidson(
             projected[new, :used] = to_host(images[new, :] @ basis[:used, :].T)
         if not np.isfinite(projected).all():
             raise ConvergenceError("the operator gave NaN or infinity")
-        values, mixes = (x[..., ::-1] for x in np.linalg.eigh(projected[:used, :used], UPLO="L"))
+        small = partial(np.linalg.eigh, projected[:used, :used], UPLO="L")
+        values, mixes = (x[..., ::-1] for x in interruptible(small, used > LONG_DENSE))
         lowest = min(lowest, values[-1])
         norm = float(max(abs(values[0]), abs(lowest)))
 

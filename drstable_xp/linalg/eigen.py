@@ -11,7 +11,15 @@ from drstable_xp.errors import (
     ConvergenceError,
     Message,
 )
-from drstable_xp.linalg.davidson import Operator, Shortcut, basis_size, block_size, davidson
+from drstable_xp.linalg.davidson import (
+    LONG_DENSE,
+    Operator,
+    Shortcut,
+    basis_size,
+    block_size,
+    davidson,
+)
+from drstable_xp.linalg.interrupts import interruptible
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:
@@ -89,7 +97,9 @@ def solve(
         matrix = apply(xp.eye(n, dtype=xp.float64, device=place.device))
         if not xp.all(xp.isfinite(matrix)):
             raise ConvergenceError("the operator gave NaN or infinity")
-        values, vectors = xp.linalg.eigh(matrix / 2 + matrix.T / 2)
+        values, vectors = interruptible(
+            lambda: xp.linalg.eigh(matrix / 2 + matrix.T / 2), place.is_numpy and n > LONG_DENSE
+        )
         norm, apply = float(xp.max(xp.abs(values))), matrix.__matmul__
         values, vectors = xp.flip(values[n - k :]), xp.flip(vectors[:, n - k :], axis=1)
     else:

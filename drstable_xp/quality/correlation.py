@@ -1,8 +1,38 @@
-"""Spearman's correlation, from ranks taken on the device."""
+"""Spearman's correlation and Kruskal's stress, from values that are sorted on the device."""
 
 from __future__ import annotations
 
-from drstable_xp.backend import Array, namespace, unsort
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from drstable_xp.backend import Array, Place, namespace, unsort
+from drstable_xp.linalg.isotonic import order_within, rising_fit, tie_groups
+from drstable_xp.threads import in_threads
+
+
+class _Sorted(NamedTuple):
+    """The order of some values, the `tie_groups` in that order, and their `unit_ranks`."""
+
+    order: Array
+    groups: Array | None
+    ranks: Array
+
+
+def _sorted(values: Array) -> _Sorted:
+    place, n = Place.of(values), values.shape[0]
+    xp = place.xp
+    order = xp.argsort(values, stable=False)
+    groups = tie_groups(xp.take(values, order))
+    if groups is None:
+        ranks = place.arange(1 - n, n, 2)
+    else:
+        (lasts,) = xp.nonzero(groups[1:] != groups[:-1])
+        edges = xp.concat([place.full(1, 0), lasts + 1, place.full(1, n)])
+        ranks = xp.take(edges[:-1] + edges[1:] - n, groups)
+    ranks = xp.astype(ranks, xp.float64)
+    ranks /= float(xp.sum(ranks * ranks)) ** 0.5 or 1.0
+    return _Sorted(order, groups, unsort(ranks[None, :], order[None, :])[0, :])
 
 
 def unit_ranks(values: Array) -> Array:
@@ -10,10 +40,24 @@ def unit_ranks(values: Array) -> Array:
 
     The dot product of two of these is Spearman's correlation.
     """
-    xp, n = namespace(values), values.shape[0]
-    order = xp.argsort(values, stable=False)
-    values = xp.take(values, order)
-    ranks = xp.searchsorted(values, values) + xp.searchsorted(values, values, side="right") - n
-    ranks = xp.astype(ranks, xp.float64)
-    length = float(xp.sum(ranks * ranks)) ** 0.5
-    return unsort(ranks[None, :] / (length or 1.0), order[None, :])[0, :]
+    return _sorted(values).ranks
+
+
+def order_measures(
+    d: Array, e: Array, reported: Callable[[Array], Array], threads: int = 1
+) -> tuple[float, float]:
+    """Spearman's correlation of d and e, NaN if either is constant, and Kruskal's stress.
+
+    `reported` turns e, which may be any rising function of the distances, into those.
+    """
+    xp = namespace(d)
+    first, second = in_threads(_sorted, (d, e), min(threads, 2), False)
+    spearman = math.nan
+    if xp.any(first.ranks != 0) and xp.any(second.ranks != 0):
+        spearman = min(max(float(xp.sum(first.ranks * second.ranks)), -1.0), 1.0)
+    e, groups = reported(xp.take(e, first.order)), first.groups
+    del first, second
+    e /= float(xp.max(e)) or 1.0
+    if groups is not None:
+        e = xp.take(e, order_within(groups, e))
+    return spearman, rising_fit(e)[1]

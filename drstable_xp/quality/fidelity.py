@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drstable_xp.backend import Array, namespace, on_input_device, spans, to_host
+from drstable_xp.backend import Array, on_input_device, spans, to_host
 from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike, Seed
+from drstable_xp.linalg.interrupts import interruptible
 from drstable_xp.quality import sampling
-from drstable_xp.quality.correlation import unit_ranks
+from drstable_xp.quality.correlation import order_measures
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.pairsums import BINS, Extent, PairSumJob
 from drstable_xp.results import Result, frame
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
-from drstable_xp.threads import in_threads
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MEASURES = ("stress", "scale_free_stress", "pearson", "spearman")
+MEASURES = ("stress", "scale_free_stress", "pearson", "spearman", "non_metric_stress")
 BYTES_PER_PAIR = 128  # to hold and rank both distances
 SAMPLED_PAIRS = 500_000
 BATCHES = 20
+LONG_SORT = 4_000_000  # pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,7 +37,7 @@ class FidelityInterval(Result):
 
     Attributes
     ----------
-    stress, scale_free_stress, pearson, spearman : tuple of float
+    stress, scale_free_stress, pearson, spearman, non_metric_stress : tuple of float
         The low and the high end of each measure of `Fidelity`.
 
     Examples
@@ -52,6 +54,7 @@ class FidelityInterval(Result):
     scale_free_stress: tuple[float, float]
     pearson: tuple[float, float]
     spearman: tuple[float, float]
+    non_metric_stress: tuple[float, float] = (math.nan, math.nan)  # absent from old pickles
 
     def to_frame(self) -> pd.DataFrame:
         """The result as a table on the host.
@@ -86,8 +89,11 @@ class Fidelity(Result):
         The same at the best scale for e.
     pearson, spearman : float
         The correlations of d and e; NaN if either is constant.
+    non_metric_stress : float
+        Kruskal's √(Σ(e − ê)² / Σe²), where ê is the best fit to e that never falls as d rises.
+        It is the stress that vegan and isoMDS report; 0 is best.
     spearman_exact : bool
-        False if Spearman's came from random pairs.
+        False if `spearman` and `non_metric_stress` are estimates from random pairs.
     shepard_counts : array of shape (64, 64)
         [a, b] counts the pairs with d in bin a and e in bin b.
     original_edges, embedding_edges : array of shape (65,)
@@ -113,6 +119,7 @@ class Fidelity(Result):
     scale_free_stress: float
     pearson: float
     spearman: float
+    non_metric_stress: float = math.nan  # absent from old pickles
     spearman_exact: bool
     shepard_counts: Array
     original_edges: Array
@@ -135,15 +142,15 @@ class Fidelity(Result):
         >>> import drstable_xp as dx
         >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
         >>> found = dx.distance_fidelity(X, X[:, :2])
-        >>> found.to_frame()["value"].round(2).to_dict()
-        {'stress': 0.08, 'scale_free_stress': 0.08, 'pearson': 0.99, 'spearman': 0.99}
+        >>> found.to_frame()["value"].round(2).filter(like="stress").to_dict()
+        {'stress': 0.08, 'scale_free_stress': 0.08, 'non_metric_stress': 0.06}
         """
         values = [getattr(self, name) for name in MEASURES]
         table = frame({"measure": MEASURES, "value": values}, "measure")
         return table.join(self.interval.to_frame()) if self.interval else table
 
     def _title(self) -> str:
-        note = "" if self.spearman_exact else "; Spearman from sampled pairs"
+        note = "" if self.spearman_exact else "; Spearman and non-metric stress from sampled pairs"
         return f"Distance fidelity of {self.n_samples} samples{note}"
 
 
@@ -159,10 +166,11 @@ def distance_fidelity(
     rng: Seed | None = None,
     execution: Execution | None = None,
 ) -> Fidelity:
-    """Stress, the correlations between distances, and Shepard counts, streamed over the pairs.
+    """Stresses, the correlations between distances, and Shepard counts, streamed over the pairs.
 
-    Spearman's correlation is exact if no `sample` is asked for and all the pairs fit the memory
-    budget, at 128 bytes each. Otherwise it comes from random pairs.
+    Spearman's correlation and Kruskal's non-metric stress need the pairs sorted. They are exact if
+    no `sample` is asked for and all the pairs fit the memory budget, at 128 bytes each. Otherwise
+    they are estimates from up to 500,000 random pairs, with 95% intervals.
 
     Parameters
     ----------
@@ -227,17 +235,22 @@ def distance_fidelity(
         variance = without.var(axis=1, ddof=1) * (count - 1) ** 2
         ends = np.clip(sampling.interval(values, variance, count, n), [0, 0, -1], [np.inf, 1, 1])
     if exact:
-        spearman = _spearman(tally.distances[0], tally.distances[1], resources.threads)
-        spearman_ends = spearman, spearman
+        d, e = tally.distances
+        ranked = interruptible(
+            lambda: order_measures(d, e, low.reported, resources.threads),
+            place.is_numpy and pairs > LONG_SORT,
+        )
+        ranked_ends = [(x, x) for x in ranked]
     else:
-        spearman, spearman_ends = _sampled_spearman(high, low, generator, resources, execution)
-    bounds = dict(zip(MEASURES, [*map(tuple, ends.T.tolist()), spearman_ends], strict=True))
+        ranked, ranked_ends = _from_random_pairs(high, low, generator, resources, execution)
+    bounds = dict(zip(MEASURES, [*map(tuple, ends.T.tolist()), *ranked_ends], strict=True))
     edges = [place.asarray(np.linspace(0, extent.top, BINS + 1)) for extent in extents]
     return Fidelity(
         stress=float(values[0]),
         scale_free_stress=float(values[1]),
         pearson=float(values[2]),
-        spearman=spearman,
+        spearman=ranked[0],
+        non_metric_stress=ranked[1],
         spearman_exact=exact,
         shepard_counts=place.xp.reshape(tally.shepard[:-1], (BINS, BINS)),
         original_edges=edges[0],
@@ -264,23 +277,14 @@ def _measures(sums: np.ndarray, count: int, ratio: float) -> np.ndarray:
     return np.stack([stress, scale_free, np.clip(pearson, -1, 1)])
 
 
-def _spearman(d: Array, e: Array, threads: int = 1) -> float:
-    """NaN if either is constant."""
-    first, second = in_threads(unit_ranks, (d, e), min(threads, 2), False)
-    xp = namespace(d)
-    if not (xp.any(first != 0) and xp.any(second != 0)):
-        return np.nan
-    return min(max(float(xp.sum(first * second)), -1.0), 1.0)
-
-
-def _sampled_spearman(
+def _from_random_pairs(
     high: Space,
     low: Space,
     generator: np.random.Generator,
     resources: Resources,
     execution: Execution,
-) -> tuple[float, tuple[float, float]]:
-    """From independent pairs, with an interval from the spread between batches of them."""
+) -> tuple[tuple[float, float], list[tuple[float, float]]]:
+    """`order_measures` of independent pairs, and intervals from the spread between batches."""
     size = max(min(SAMPLED_PAIRS, resources.memory // BYTES_PER_PAIR) // BATCHES, 50)
     i = np.sort(generator.integers(high.n, size=(BATCHES, size))).ravel()
     j = (i + generator.integers(1, high.n, i.size)) % high.n
@@ -290,7 +294,11 @@ def _sampled_spearman(
         return [space.pairs(i, j, resources.memory // 128) for space in spaces]
 
     d, e = with_rulers(distances, [high, low], 1, execution)
-    value = _spearman(d, e)
-    parts = [_spearman(d[part], e[part]) for part in spans(BATCHES * size, size)]
-    ends = sampling.interval(value, np.var(parts, ddof=1), BATCHES, np.inf, "spearman")
-    return value, (float(ends[0]), float(ends[1]))
+    spearman, stress = order_measures(d, e, low.reported, resources.threads)
+    parts = np.array([order_measures(d[x], e[x], low.reported) for x in spans(i.shape[0], size)])
+    # A monotone fit follows some of the noise in m pairs, which lowers the stress as m^(−2/3).
+    stress += max(stress - float(parts[:, 1].mean()), 0.0) / (BATCHES ** (2 / 3) - 1)
+    ends = sampling.interval(
+        np.array([spearman, stress]), parts.var(axis=0, ddof=1), BATCHES, np.inf
+    )
+    return (spearman, stress), list(map(tuple, np.clip(ends, [-1, 0], 1).T.tolist()))

@@ -5,6 +5,7 @@ from scipy.spatial.distance import pdist
 
 import drstable_xp as dx
 from tests import data
+from tests.ordination import DUNE, kruskal
 
 
 def values(found):
@@ -59,7 +60,9 @@ def test_no_setting_changes_the_sums_and_a_small_budget_marks_spearman():
     assert twin.accelerator == "numba"
     assert values(small)[:3] == values(off)[:3]
     assert not small.spearman_exact
-    assert "sampled pairs" in repr(small)
+    assert "non-metric stress from sampled pairs" in repr(small)
+    low, high = small.interval.non_metric_stress
+    assert low < off.non_metric_stress < high
     assert small.interval.spearman[0] < off.spearman < small.interval.spearman[1]
 
 
@@ -68,3 +71,17 @@ def test_distances_without_spread():
     assert np.isnan(values(dx.distance_fidelity(X, np.eye(4) * 0.3))[2:]).all()
     with pytest.raises(ValueError, match="every distance in embedding is zero"):
         dx.distance_fidelity(X, np.ones(4))
+
+
+def test_vegans_stress(xp):
+    found = dx.distance_fidelity(xp(DUNE["counts"]), xp(DUNE["nmds_points"]), metric="bray")
+    assert found.non_metric_stress == pytest.approx(DUNE["nmds_stress"], abs=1e-11)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "small integers", "duplicates"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_kruskals_stress(xp, kind, metric):
+    X = data.awkward(kind, 70, 4)
+    Y = X[:, :2] + data.pair(70)[1]
+    found = dx.distance_fidelity(xp(X), xp(Y * 1e200), embedding_metric=metric)
+    assert found.non_metric_stress == pytest.approx(kruskal(pdist(X), pdist(Y, metric)), 1e-11)

@@ -120,6 +120,8 @@ class ClassicalMDS(_Estimator):
         function of two rows.
     p : float, default 2.0
         The order of the "minkowski" metric.
+    correction : {"cailliez", "lingoes"}, optional
+        First make the distances d Euclidean, as d + c or as √(d² + 2c), with the least such c.
     execution : Execution, optional
         Memory, threads, accelerator and cluster.
 
@@ -144,6 +146,7 @@ class ClassicalMDS(_Estimator):
     """
 
     _function = staticmethod(classical_mds)
+    correction: str | None = None  # for what 0.1.0 pickled
 
     def __init__(
         self,
@@ -151,11 +154,13 @@ class ClassicalMDS(_Estimator):
         *,
         metric: MetricLike = "euclidean",
         p: float = 2.0,
+        correction: str | None = None,
         execution: Execution | None = None,
     ) -> None:
         self.n_components = n_components
         self.metric = metric
         self.p = p
+        self.correction = correction
         self.execution = execution
 
     def transform(self, X: ArrayLike) -> Array:
@@ -196,7 +201,8 @@ class LaplacianEigenmaps(_Estimator):
     weights : {"heat", "binary"}, default "heat"
         An edge of length d weighs exp(−d²/t), or 1.
     t : float, optional
-        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+        The width in the weights exp(−d²/t). By default the median positive d² of the edges or,
+        where that fails or crowds the samples into one spot, a quarter of the largest d².
     metric : str or callable, default "euclidean"
         The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
         or a function of two rows.

@@ -93,12 +93,17 @@ def positive_part(eigenvalues: Array, wanted: int, size: int) -> Array:
     """Eigenvalues with zero for those that rounding could explain. Warns if too few are left."""
     xp = namespace(eigenvalues)
     real = eigenvalues > 2.0**-47 * size**0.5 * xp.max(xp.abs(eigenvalues))
-    if (count := int(xp.count_nonzero(real))) < wanted:
+    values = xp.where(real, eigenvalues, 0.0)
+    warn_of_zeros(values, wanted)
+    return values
+
+
+def warn_of_zeros(eigenvalues: Array, wanted: int) -> None:
+    if (count := int(namespace(eigenvalues).count_nonzero(eigenvalues))) < wanted:
         inputs.warn(
             f"only {count} of the {wanted} components have a positive eigenvalue, so the others "
             "are zero; the data has fewer dimensions, or its distances are not Euclidean"
         )
-    return xp.where(real, eigenvalues, 0.0)
 
 
 def widened(values: Array, width: int) -> Array:

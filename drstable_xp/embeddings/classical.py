@@ -12,9 +12,10 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, on_input_device, spans
 from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
+from drstable_xp.embeddings.corrections import KINDS, NO_CORRECTION, Correction, least_correction
 from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates, quick_tiles
+from drstable_xp.embeddings.kernel_matrix import gaussian_coordinates, product_tile
 from drstable_xp.embeddings.principal import principal
-from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike
@@ -43,6 +44,11 @@ class ClassicalMDSResult(Embedding):
     strain : float or None
         The share of B's Frobenius norm that is left out. None for Euclidean features that are too
         wide for their scatter matrix to be held.
+    explained_ratio : array of shape (components,)
+        Each axis's eigenvalue over the sum of all of them. Negative ones count against that sum, so
+        the shares of distances that are far from Euclidean can pass 1 unless they are corrected.
+    additive_constant : float
+        The correction's c: 0 without one, or if the distances were Euclidean already.
 
     Examples
     --------
@@ -55,6 +61,8 @@ class ClassicalMDSResult(Embedding):
 
     goodness_of_fit: tuple[float, float] | None
     strain: float | None
+    explained_ratio: Array = None  # the defaults are for what 0.1.0 pickled
+    additive_constant: float = 0.0
     _place_new: Callable[[Any], Array]
 
     @on_input_device
@@ -91,6 +99,7 @@ class _Interpolation:
     space: Space
     found: Coordinates
     unit: float
+    correction: Correction = NO_CORRECTION
 
     def __call__(self, X: Any) -> Array:
         space, xp = self.space, self.space.place.xp
@@ -100,6 +109,9 @@ class _Interpolation:
         parts = []
         for rows in spans(X.shape[0], 8 * space.place.chunk // space.n):
             row = _halved_squares(space.from_new(dense_rows(X, rows)), self.unit)
+            if self.correction.constant:  # a new sample at distance 0 is taken for the old one
+                is_first = xp.argmax(row, axis=1)[:, None] == space.place.arange(0, space.n)
+                row = self.correction.applied(row, is_first & (row == 0))
             row = row - self.found.row_means
             parts.append((row - xp.mean(row, axis=1, keepdims=True)) @ self.found.weights)
         return xp.concat(parts) * self.unit
@@ -127,9 +139,10 @@ def classical_mds(
     n_components: int = 2,
     metric: MetricLike = "euclidean",
     p: float = 2.0,
+    correction: str | None = None,
     execution: Execution | None = None,
 ) -> ClassicalMDSResult:
-    """Classical (Torgerson) scaling of features, or of square or condensed distances.
+    """Classical (Torgerson) scaling, or PCoA, of features or of square or condensed distances.
 
     A component whose eigenvalue is not positive is a column of zeros, with a warning.
 
@@ -144,6 +157,8 @@ def classical_mds(
         function of two rows.
     p : float, default 2.0
         The order of the "minkowski" metric.
+    correction : {"cailliez", "lingoes"}, optional
+        First make the distances d Euclidean, as d + c or as √(d² + 2c), with the least such c.
     execution : Execution, optional
         Memory, threads, accelerator and cluster.
 
@@ -159,11 +174,18 @@ def classical_mds(
     >>> dx.classical_mds(distances, n_components=1, metric="precomputed").embedding.round(6).T
     array([[-2., -1.,  3.]])
     """
-    return scaled(*checked(X, Metric.parse(metric, p), n_components), as_execution(execution))
+    if correction is not None:
+        inputs.one_of(correction, "correction", KINDS)
+    space, count = checked(X, Metric.parse(metric, p), n_components)
+    return scaled(space, count, as_execution(execution), correction=correction)
 
 
 def scaled(
-    space: Space, count: int, execution: Execution, with_fit: bool = True
+    space: Space,
+    count: int,
+    execution: Execution,
+    with_fit: bool = True,
+    correction: str | None = None,
 ) -> ClassicalMDSResult:
     if isinstance(space, Features) and space.metric.name == "euclidean":
         axes = principal(space, count, execution)
@@ -175,19 +197,33 @@ def scaled(
             residuals=axes.residuals,
             goodness_of_fit=(share, share),
             strain=axes.strain,
+            explained_ratio=axes.shares,
             _place_new=axes.projection,
         )
 
-    def solved(space: Space) -> tuple[Coordinates, float]:
+    def solved(space: Space) -> _Interpolation:
         distances, unit = quick_tiles(space), typical_distance(space)
+        place, n, width, added = space.place, space.n, space.width, NO_CORRECTION
+
+        def off_diagonal(rows: slice, columns: slice) -> Array:
+            is_own = space.ids(rows)[:, None] == space.ids(columns)
+            return place.xp.where(is_own, 0.0, distances(rows, columns) / unit)
 
         def tile(rows: slice, columns: slice) -> Array:
-            return _halved_squares(distances(rows, columns), unit)
+            halved = _halved_squares(distances(rows, columns), unit)
+            if not added.constant:
+                return halved
+            return added.applied(halved, space.ids(rows)[:, None] == space.ids(columns))
 
-        n, width = space.n, space.width
-        return coordinates(tile, n, width, space.place, count, execution, with_fit), unit
+        if correction and space.metric.name != "hellinger":
+            added = least_correction(correction, off_diagonal, n, width, place, execution)
+        found = coordinates(tile, n, width, place, count, execution, with_fit)
+        return _Interpolation(given, found, unit, added)
 
-    found, unit = with_rulers(solved, [space], space.n, execution)
+    given = space
+    placing = with_rulers(solved, [space], space.n, execution)
+    found, unit, xp = placing.found, placing.unit, space.place.xp
+    trace = -float(xp.sum(found.row_means))
     with np.errstate(over="ignore"):
         return ClassicalMDSResult(
             embedding=found.embedding * unit,
@@ -196,8 +232,37 @@ def scaled(
             residuals=found.residuals * unit * unit,
             goodness_of_fit=found.goodness_of_fit,
             strain=found.strain,
-            _place_new=_Interpolation(space, found, unit),
+            explained_ratio=xp.sum(found.embedding * found.embedding, axis=0) / (trace or 1.0),
+            additive_constant=placing.correction.in_units(unit),
+            _place_new=placing,
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class KernelPCAResult(Embedding):
+    """The result of `kernel_pca`.
+
+    Attributes
+    ----------
+    embedding : array of shape (N, components)
+        The coordinates, on the input's device.
+    method : str
+        Always "kernel_pca".
+    eigenvalues, residuals : array of shape (components,)
+        Each component's eigenvalue, and the residual of its equation.
+    gamma : float or None
+        The kernel's γ, if it has one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import drstable_xp as dx
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> dx.kernel_pca(X).gamma, f"{dx.kernel_pca(1000 * X).gamma:.0e}"
+    (0.25, '1e-07')
+    """
+
+    gamma: float | None
 
 
 @on_input_device
@@ -222,7 +287,8 @@ def kernel_pca(
     kernel : {"rbf", "poly", "linear", "precomputed"}, default "rbf"
         exp(−γ·d²), (γ·x·y + coef0)^degree, x·y, or X itself.
     gamma : float, optional
-        γ; by default 1 / features.
+        γ; by default 1 / features. Where "rbf" would then be too narrow for the data, as with
+        unscaled features, it is 1 / the median d².
     degree : int, default 3
         The power of "poly".
     coef0 : float, default 1.0
@@ -233,7 +299,7 @@ def kernel_pca(
     Returns
     -------
     Embedding
-        The coordinates, and the eigenvalues of the centred kernel matrix.
+        The coordinates, the eigenvalues of the centred kernel matrix, and the `gamma` used.
 
     Examples
     --------
@@ -248,45 +314,26 @@ def kernel_pca(
     X = inputs.as_symmetric(X, "X") if given else inputs.as_features(inputs.as_array(X, "X"), "X")
     (n, width), place = X.shape, Place.of(X)
     count = component_count(n_components, n)
-    gamma = 1 / width if gamma is None else inputs.positive(gamma, "gamma")
-    tile = _kernel_tile(X, kernel, gamma, inputs.whole_number(degree, "degree", 1), float(coef0))
-    found = coordinates(tile, n, 1 if given else width, place, count, as_execution(execution))
-    return Embedding(
+    gamma = None if gamma is None else inputs.positive(gamma, "gamma")
+    degree, execution = inputs.whole_number(degree, "degree", 1), as_execution(execution)
+
+    def solved(tile: Tile) -> Coordinates:
+        return coordinates(tile, n, 1 if given else width, place, count, execution)
+
+    if kernel == "rbf":
+        found, gamma = gaussian_coordinates(
+            make_space(X, Metric("sqeuclidean"), "X"), gamma, solved
+        )
+    else:
+        gamma = gamma or 1 / width
+        found = solved(product_tile(X, kernel, gamma, degree, float(coef0)))
+    return KernelPCAResult(
+        gamma=gamma if kernel in ("rbf", "poly") else None,
         embedding=found.embedding,
         method="kernel_pca",
         eigenvalues=found.eigenvalues,
         residuals=found.residuals,
     )
-
-
-def _kernel_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float) -> Tile:
-    xp = Place.of(X).xp
-    if kernel == "rbf":  # less 1, which centring removes anyway, to keep a wide kernel's digits
-        squares = quick_tiles(make_space(X, Metric("sqeuclidean"), "X"))
-        return lambda rows, columns: xp.expm1(-gamma * squares(rows, columns))
-
-    # Centring also removes the first sample's part. Left in, a large offset drowns the products.
-    first = slice(0, 1)
-    if kernel == "linear":
-        origin = dense_rows(X, first)
-        return lambda i, j: (dense_rows(X, i) - origin) @ (dense_rows(X, j) - origin).T
-
-    def plain(rows: slice, columns: slice) -> Array:
-        if kernel == "precomputed":
-            return dense_rows(X[rows, columns], slice(None))
-        with np.errstate(over="ignore"):
-            block = (gamma * (dense_rows(X, rows) @ dense_rows(X, columns).T) + coef0) ** degree
-        if not xp.all(xp.isfinite(block)):
-            problem = "the kernel is not finite; lower gamma, coef0 or degree, or scale "
-            raise ValueError(Message(problem, Argument("X")))
-        return block
-
-    def tile(rows: slice, columns: slice) -> Array:
-        return (plain(rows, columns) - shifts[rows, :]) - (shifts[columns, 0] - shifts[0, 0])
-
-    blocks = spans(X.shape[0], Place.of(X).chunk // (1 if kernel == "precomputed" else X.shape[1]))
-    shifts = xp.concat([plain(rows, first) for rows in blocks])
-    return tile
 
 
 @on_input_device
@@ -341,14 +388,12 @@ def isomap(
     >>> round(float(np.ptp(found.embedding)), 2)  # the length of the arc
     3.14
     """
-    from scipy.sparse.csgraph import dijkstra
-
     space, count = checked(X, Metric.parse(metric, p), n_components)
     execution, n = as_execution(execution), space.n
     resources = Resources.of(execution, Place.of(np.empty(0)))
     resources.demand(12 * n * n, f"Isomap of {n} samples", ", or try laplacian_eigenmaps")
     graph = graphs.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
-    paths = dijkstra(graph.matrix(graph.lengths))
+    paths = graphs.shortest_paths(graph, execution)
     unit = float(paths.max()) or 1.0
 
     def tile(rows: slice, columns: slice) -> Array:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Place, to_host
+from drstable_xp.backend import Place, spans, to_host
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.neighbours import neighbours
+from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.spaces.base import Space
 
 DEFAULT_NEIGHBOURS = 15
 BYTES_PER_EDGE = 120
+EDGES_AT_ONCE = 2**24  # to follow in one call, which takes a fraction of a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,18 @@ def components(matrix: Any) -> tuple[int, np.ndarray]:
     from scipy.sparse.csgraph import connected_components
 
     return connected_components(matrix, directed=False)
+
+
+def shortest_paths(graph: Graph, execution: Execution) -> np.ndarray:
+    """Between all samples, from a few at a time: SciPy does not stop for Ctrl-C."""
+    from scipy.sparse.csgraph import dijkstra
+
+    matrix, paths = graph.matrix(graph.lengths), np.empty((graph.n, graph.n))
+    with progress_bar(execution, "shortest paths", graph.n) as bar:
+        for rows in spans(graph.n, min(EDGES_AT_ONCE // matrix.nnz, graph.n // 4)):
+            paths[rows] = dijkstra(matrix, indices=np.arange(rows.start, rows.stop))
+            bar.update(rows.stop - rows.start)
+    return paths
 
 
 def neighbour_graph(

@@ -24,8 +24,10 @@ from drstable_xp.backend import (
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
+from drstable_xp.embeddings.nonmetric import nmds
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.refusals import called, mark_sizes
+from drstable_xp.embeddings.regression import drr
 from drstable_xp.embeddings.smacof import metric_mds
 from drstable_xp.embeddings.softrank import softrank
 from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
@@ -40,10 +42,12 @@ DEFAULT_COMPONENTS = 2
 OURS: dict[str, Callable[..., Embedding]] = {
     "classical_mds": classical_mds,
     "diffusion_map": diffusion_map,
+    "drr": drr,
     "isomap": isomap,
     "kernel_pca": kernel_pca,
     "laplacian_eigenmaps": laplacian_eigenmaps,
     "metric_mds": metric_mds,
+    "nmds": nmds,
     "pca": pca,
     "softrank": softrank,
 }
@@ -52,9 +56,10 @@ SPELLINGS = {
     "kPCA": "kernel_pca",
     "LaplacianEigenmap": "laplacian_eigenmaps",
     "MDS": "classical_mds",
+    "PCoA": "classical_mds",
 }
-SEEDED = ("softrank",)
-FEATURES_ONLY = ("ica", "kernel_pca", "lle", "pca")
+SEEDED = ("drr", "nmds", "softrank")
+FEATURES_ONLY = ("drr", "ica", "kernel_pca", "lle", "pca")
 
 
 def embed(
@@ -69,19 +74,18 @@ def embed(
 ) -> Embedding:
     """Embed X by any method: ours, another package's, or your own.
 
-    ica, lle, nmds, tsne and umap run on a host copy of X, as does an estimator that refuses a GPU
-    array.
+    ica, lle, tsne and umap run on a host copy of X, as does an estimator that refuses a GPU array.
 
     Parameters
     ----------
     X : array-like of shape (N, features)
         The data, or whatever else the method takes.
     method : str, callable or estimator
-        Required. The name of an embedding function here; "softrank", which is fitted to the rank
-        scores as by `refine`; "ica", "lle", "nmds", "tsne" or "umap"; a function of X; or an
-        estimator with `fit_transform`, of which a copy is fitted. It may be a keyword. Given by
-        position, it leaves the keyword to the method itself, as in embed(X, "lle",
-        method="modified").
+        Required. The name of an embedding function here, or "pcoa" for `classical_mds`; "nmds",
+        whose result has `.stress` and `.converged`; "drr"; "softrank", which is fitted to the rank
+        scores as by `refine`; "ica", "lle", "tsne" or "umap"; a function of X; or an estimator with
+        `fit_transform`, of which a copy is fitted. It may be a keyword. Given by position, it
+        leaves the keyword to the method itself, as in embed(X, "lle", method="modified").
     n_components : int, optional
         Dimensions of the embedding: 2 unless the method carries its own setting.
     rng : int or numpy.random.Generator, optional

@@ -10,10 +10,12 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, on_input_device, spans
-from drstable_xp.embeddings.base import Embedding, checked, positive_part, widened
+from drstable_xp.embeddings.base import Embedding, checked, warn_of_zeros, widened
+from drstable_xp.embeddings.small_axes import with_small_axes
 from drstable_xp.embeddings.sparse_axes import Centred, less_in_columns, stored_spans
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.hints import ArrayLike
+from drstable_xp.linalg.davidson import Operator
 from drstable_xp.linalg.eigen import Eigenpairs, signs, solve, solver_bytes
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric
@@ -60,12 +62,13 @@ class Principal:
 
 
 class _Solution(NamedTuple):
-    """In a space's own units. `scores` and `widen` take axes of the kind that `pairs` has."""
+    """In a space's own units. All but `widen`'s result are in the features that `pairs` has."""
 
     pairs: Eigenpairs
-    centre: Array
+    mean: Array
     trace: float
     scatter: Array
+    product: Operator
     scores: Callable[[Array], Array]
     widen: Callable[[Array], Array] = lambda axes: axes
 
@@ -81,16 +84,19 @@ def principal(
         found = _from_sparse(space, count, resources, is_narrow and with_strain)
     else:
         found = _from_dense(space, count, resources, is_narrow)
-    values = positive_part(found.pairs.eigenvalues, count, width)
-    axes = widened(xp.where(values > 0, found.pairs.eigenvectors, 0.0), count)
+    is_float = xp.isdtype(space.data.dtype, "real floating")
+    precision = float(xp.finfo(space.data.dtype).eps) if is_float else 0.0
+    offsets = n * xp.clip(found.mean, -1e100, 1e100) ** 2
+    pairs = with_small_axes(found.pairs, found.product, offsets, precision, resources)
+    values = pairs.eigenvalues
+    warn_of_zeros(values, count)
+    axes = widened(xp.where(values > 0, pairs.eigenvectors, 0.0), count)
     embedding = found.scores(axes) / space.scale
     flips, strain = signs(embedding), None
     if found.scatter is not None:
         strain = strain_of(values, float(xp.sum(found.scatter * found.scatter)))
     with np.errstate(over="ignore"):  # coordinates near 1e200 are fine, but have no squares
-        eigenvalues, residuals = (
-            x / space.scale / space.scale for x in (values, found.pairs.residuals)
-        )
+        eigenvalues, residuals = (x / space.scale / space.scale for x in (values, pairs.residuals))
     spread = (found.trace / n) ** 0.5 / space.scale
     return Principal(
         embedding * flips,
@@ -98,7 +104,7 @@ def principal(
         widened(residuals, count),
         widened(values / (found.trace or 1.0), count),
         strain,
-        Projection(found.centre / space.scale, found.widen(axes * flips), spread),
+        Projection(found.widen(found.mean) / space.scale, found.widen(axes * flips), spread),
     )
 
 
@@ -129,7 +135,7 @@ def _from_dense(space: Features, count: int, resources: Resources, by_scatter: b
     else:
         trace = float(sum(xp.sum(block * block) for block in map(centred, blocks)))
     pairs = solve(product if scatter is None else scatter.__matmul__, width, place, solved)
-    return _Solution(pairs, origin[0, :] + mean, trace, scatter, scores)
+    return _Solution(pairs, origin[0, :] + mean, trace, scatter, product, scores)
 
 
 def _from_sparse(
@@ -138,7 +144,7 @@ def _from_sparse(
     data = Centred(space, count, resources)
     scatter = data.scatter() if by_scatter else None
     pairs, widen = data.eigenpairs(count, scatter), data.of_all_features
-    return _Solution(pairs, widen(data.mean), data.trace, scatter, data.times, widen)
+    return _Solution(pairs, data.mean, data.trace, scatter, data.scatter_times, data.times, widen)
 
 
 def strain_of(eigenvalues: Array, squared_norm: float) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from drstable_xp.backend import (
 )
 from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked, component_count
-from drstable_xp.embeddings.walks import Weighted, walk_eigenpairs
+from drstable_xp.embeddings.heat import heat_modes
+from drstable_xp.embeddings.walks import Modes, Weighted, walk_eigenpairs
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike
@@ -38,7 +40,7 @@ class SpectralResult(Embedding):
     eigenvalues, residuals : array of shape (components,)
         Each component's eigenvalue, and its worst row's residual over its largest entry.
     t : float or None
-        The heat kernel's width, if one was used.
+        The heat kernel's width, as given or chosen; None if there was none.
 
     Examples
     --------
@@ -86,7 +88,8 @@ def laplacian_eigenmaps(
     weights : {"heat", "binary"}, default "heat"
         An edge of length d weighs exp(−d²/t), or 1.
     t : float, optional
-        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+        The width in the weights exp(−d²/t). By default the median positive d² of the edges or,
+        where that fails or crowds the samples into one spot, a quarter of the largest d².
     metric : str or callable, default "euclidean"
         The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
         or a function of two rows.
@@ -113,16 +116,15 @@ def laplacian_eigenmaps(
     0.99
     """
     execution = as_execution(execution)
-    graph, count = _weighted(
-        X, n_components, n_neighbors, radius, weights, t, metric, p, disconnected, execution
+    found = _modes(
+        X, n_components, n_neighbors, radius, weights, t, metric, p, disconnected, 0.0, execution
     )
-    values, vectors, residuals, _ = walk_eigenpairs(graph, 0.0, count, execution)
     return SpectralResult(
-        embedding=vectors,
+        embedding=found.vectors,
         method="laplacian_eigenmaps",
-        eigenvalues=1 - values,
-        residuals=residuals,
-        t=graph.t,
+        eigenvalues=1 - found.values,
+        residuals=found.residuals,
+        t=found.graph.t,
     )
 
 
@@ -161,7 +163,8 @@ def diffusion_map(
     radius : float, optional
         Join the samples within this distance instead.
     t : float, optional
-        The width in the weights exp(−d²/t); by default the median positive d² of the edges.
+        The width in the weights exp(−d²/t). By default the median positive d² of the edges or,
+        where that fails or crowds the samples into one spot, a quarter of the largest d².
     metric : str or callable, default "euclidean"
         The distance in the data: a name such as "cosine" or "manhattan", "precomputed", "affinity",
         or a function of two rows.
@@ -189,21 +192,20 @@ def diffusion_map(
     execution, steps = as_execution(execution), inputs.whole_number(steps, "steps", 0)
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) <= 1:
         raise ValueError(f"alpha must be from 0 to 1, not {alpha!r}")
-    graph, count = _weighted(
-        X, n_components, n_neighbors, radius, "heat", t, metric, p, disconnected, execution
+    found = _modes(
+        X, n_components, n_neighbors, radius, "heat", t, metric, p, disconnected, alpha, execution
     )
-    values, vectors, residuals, volume = walk_eigenpairs(graph, alpha, count, execution)
-    embedding = vectors * values**steps * math.sqrt(volume)
+    embedding = found.vectors * found.values**steps * math.sqrt(found.volume)
     return SpectralResult(
         embedding=embedding * signs(embedding),
         method="diffusion_map",
-        eigenvalues=values,
-        residuals=residuals,
-        t=graph.t,
+        eigenvalues=found.values,
+        residuals=found.residuals,
+        t=found.graph.t,
     )
 
 
-def _weighted(
+def _modes(
     X: Any,
     n_components: Any,
     n_neighbors: Any,
@@ -213,8 +215,9 @@ def _weighted(
     metric: MetricLike,
     p: float,
     disconnected: str,
+    alpha: float,
     execution: Execution,
-) -> tuple[Weighted, int]:
+) -> Modes:
     inputs.one_of(weights, "weights", ("heat", "binary"))
     if metric == "affinity":
         if (n_neighbors, radius, t, weights) != (None, None, None, "heat"):
@@ -226,47 +229,18 @@ def _weighted(
                 )
             )
         given = _given(X)
-        return given, component_count(n_components, given.weights.shape[0], spare=1)
+        count = component_count(n_components, given.weights.shape[0], spare=1)
+        return walk_eigenpairs(given, alpha, count, execution)
     if t is not None and weights == "binary":
         raise ValueError(Message("t does not apply to ", Setting("weights", "binary")))
     t = None if t is None else inputs.positive(t, "t")
     space, count = checked(X, Metric.parse(metric, p), n_components, spare=1)
     graph = graphs.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
-    may_join = t is None and weights == "heat" and disconnected == "join"
-    values = np.ones(graph.lengths.size)
-    advice: str = Message("raise ", Argument("n_neighbors"))
+    solved = partial(walk_eigenpairs, alpha=alpha, count=count, execution=execution)
     if weights == "heat":
-        values, t = _heat(graph, t)
-        longest = float(graph.lengths[: -graph.bridges or None].max(initial=0))
-        enough = f" (at {longest * longest:.3g} no weight is below 1/e)"
-        advice = f"raise t from {t:.3g}{enough if longest * longest > t else ''}"
-        advice += ", standardise the features, or drop the outliers"
-    matrix = graph.matrix(values)
-    if values.min() < np.finfo(float).tiny:
-        matrix.data[matrix.data < np.finfo(float).tiny] = 0
-        matrix.eliminate_zeros()
-        if graphs.components(matrix)[0] > 1:
-            raise ValueError(
-                Message("the heat weights that hold the graph together underflow; ", advice)
-            )
-    return Weighted(matrix, space.place, t, advice, may_join), count
-
-
-def _heat(graph: graphs.Graph, t: float | None) -> tuple[np.ndarray, float]:
-    """A bridge counts as an edge of median length: its own weight might well underflow."""
-    natural = graph.lengths.size - graph.bridges
-    lengths = graph.lengths[: natural or None]
-    positive = lengths[lengths > 0]
-    unit = float(np.median(positive)) if positive.size else 1.0
-    with np.errstate(over="ignore"):
-        if t is None:
-            width = unit * math.sqrt(np.median((positive / unit) ** 2)) if positive.size else unit
-        else:
-            width = math.sqrt(t)
-        lengths = np.concatenate(
-            [graph.lengths[:natural], np.minimum(graph.lengths[natural:], unit)]
-        )
-        return np.exp(-((lengths / width) ** 2)), width * width if t is None else t
+        return heat_modes(graph, t, disconnected == "join", space.place, solved)
+    advice = Message("raise ", Argument("n_neighbors"))
+    return solved(Weighted(graph.matrix(np.ones(graph.lengths.size)), space.place, None, advice))
 
 
 def _given(X: Any) -> Weighted:

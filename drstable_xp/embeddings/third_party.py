@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,10 +18,12 @@ from drstable_xp.backend import (
     to_host,
 )
 from drstable_xp.embeddings.classical import classical_mds
+from drstable_xp.embeddings.collapse import COLLAPSED, IN_ONE_SPOT, bulk_span
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.refusals import called
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution, Resources
+from drstable_xp.linalg.interrupts import LONG_DENSE, interruptible
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.features import Features
 
@@ -35,11 +38,11 @@ def _features(space: Space) -> np.ndarray:
     return np.array(to_host(dense_rows(space.data, slice(0, space.n))))
 
 
-def _distances(space: Space, execution: Execution, copies: int) -> np.ndarray:
-    """All distances on the host, for a method that holds `copies` arrays of that size."""
+def _distances(space: Space, execution: Execution) -> np.ndarray:
+    """All distances on the host, for a method that holds three arrays of that size."""
     n, place = space.n, space.place
     resources = Resources.of(execution, Place.of(np.empty(0)))
-    resources.demand(8 * copies * n * n, f"a method on all the distances of {n} samples")
+    resources.demand(24 * n * n, f"a method on all the distances of {n} samples")
     matrix = np.empty((n, n))
     for rows in spans(n, max(place.chunk // n, 64)):
         tile = space.tile(place.arange(rows.start, rows.stop), slice(0, n))
@@ -53,7 +56,7 @@ def _with_metric(space: Space, execution: Execution) -> tuple[Any, str]:
     if name == "hellinger" and isinstance(space, Features) and not space.is_sparse:
         return to_host(space.points(slice(0, space.n))), "euclidean"
     if name not in SHARED:
-        return _distances(space, execution, 3), "precomputed"
+        return _distances(space, execution), "precomputed"
     if space.is_sparse and name in SHARED_SPARSE:
         from scipy.sparse import csr_matrix
 
@@ -72,25 +75,24 @@ def _ica(space: Space, execution: Execution, params: Params) -> np.ndarray:
 
     why = f" for ica of {space.width} features"
     inputs.whole_number(params["n_components"], "n_components", 1, space.width, why)
-    return called(FastICA, **params).fit_transform(_features(space))
+    X = _features(space)
+    varies = np.ptp(X, axis=0) > 0
+    if not varies[0] and varies.sum() >= params["n_components"]:
+        X = X[:, varies]  # FastICA multiplies each axis by its first entry's sign, which would be 0
+    fit = partial(called(FastICA, **params).fit_transform, X)
+    return interruptible(fit, min(X.shape) * X.size > 10**9)
 
 
 def _lle(space: Space, execution: Execution, params: Params) -> np.ndarray:
     from sklearn.manifold import LocallyLinearEmbedding
 
     defaults = {"n_neighbors": min(max(5, params["n_components"] + 1), space.n - 1)}
-    return called(LocallyLinearEmbedding, **defaults | params).fit_transform(_features(space))
-
-
-def _nmds(space: Space, execution: Execution, params: Params) -> np.ndarray:
-    """From the classical solution, as R's isoMDS, unless several random starts are asked for."""
-    from sklearn.manifold import smacof
-
-    distances, params = _distances(space, execution, 8), {"n_init": 1} | params
-    distances /= distances.max() or 1.0
-    if params["n_init"] == 1 and "init" not in params:
-        params["init"] = _classical_start(distances, execution, params)
-    return called(smacof, distances, metric=False, **params)[0]
+    model = called(LocallyLinearEmbedding, **defaults | params)
+    points = interruptible(partial(model.fit_transform, _features(space)), space.n > LONG_DENSE)
+    if bulk_span(points) < COLLAPSED:
+        advice = Argument("n_neighbors"), f" from {model.n_neighbors}, or standardise the features"
+        inputs.warn(Message(f"{IN_ONE_SPOT}; raise ", *advice))
+    return points
 
 
 def _shrunk(start: np.ndarray) -> np.ndarray | str:
@@ -140,7 +142,6 @@ def _umap(space: Space, execution: Execution, params: Params) -> np.ndarray:
 THIRD_PARTY = {
     "ica": (_ica, "sklearn"),
     "lle": (_lle, "sklearn"),
-    "nmds": (_nmds, "sklearn"),
     "tsne": (_tsne, "sklearn"),
     "umap": (_umap, "umap"),
 }

@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from drstable_xp import inputs
 from drstable_xp.backend import (
     Array,
     Place,
@@ -46,7 +45,7 @@ class Weighted:
         return Message(finding, "; ", self.advice)
 
 
-class _FallsApartError(ValueError):
+class FallsApartError(ValueError):
     """To rounding, the graph has several connected components."""
 
 
@@ -56,26 +55,28 @@ def _rescaled(matrix: Any, left: np.ndarray, right: np.ndarray) -> Any:
     return result
 
 
-def walk_eigenpairs(
-    graph: Weighted, alpha: float, count: int, execution: Execution
-) -> tuple[Array, Array, Array, float]:
-    """`_walk` on the weights over their two degrees to the power alpha, and the sum of those."""
+class Modes(NamedTuple):
+    """What `_walk` gives, the sum of its weights, their graph, and whether that was bridged."""
+
+    values: Array
+    vectors: Array
+    residuals: Array
+    volume: float
+    graph: Weighted
+    is_bridged: bool = False
+
+
+def walk_eigenpairs(graph: Weighted, alpha: float, count: int, execution: Execution) -> Modes:
+    """`_walk` on the weights over their two degrees to the power alpha."""
     factors = graph.weights.sum(axis=1) ** -alpha
     weights = _rescaled(graph.weights, factors, factors)
     try:
-        return *_walk(weights, graph, count, execution), weights.sum()
-    except _FallsApartError:
+        return Modes(*_walk(weights, graph, count, execution), weights.sum(), graph)
+    except FallsApartError:
         if not graph.may_join:
             raise
-    inputs.warn(
-        graph.advised(
-            "parts of the graph are linked only by negligible weights, and were joined by their "
-            "shortest edges"
-        )
-    )
-    return walk_eigenpairs(
-        replace(graph, weights=_bridged(graph.weights), may_join=False), alpha, count, execution
-    )
+    joined = replace(graph, weights=_bridged(graph.weights), may_join=False)
+    return walk_eigenpairs(joined, alpha, count, execution)._replace(is_bridged=True)
 
 
 def _bridged(weights: Any) -> Any:
@@ -132,7 +133,7 @@ def _walk(
     small = np.diag(to_host(pairs.eigenvalues)) - 3 * np.outer(overlap, overlap)
     values, mixes = (x[..., :0:-1] for x in np.linalg.eigh(small))
     if 1 - values[0] < SMALLEST_GAP:
-        raise _FallsApartError(
+        raise FallsApartError(
             graph.advised("the graph is held together only by negligible weights")
         )
     vectors = (pairs.eigenvectors @ place.asarray(mixes)) / place.asarray(roots[:, None])
@@ -156,18 +157,5 @@ def _walk(
                 f"{float(xp.max(residuals)):.2g})"
             )
         )
-    if graph.t is not None and _is_collapsed(to_host(vectors[:, : min(count, 2)])):
-        inputs.warn(
-            graph.advised(
-                "a leading component only sets a few weakly connected samples apart, and puts the "
-                "rest in one spot"
-            )
-        )
     vectors = xp.take(vectors, place.asarray(np.argsort(order)), axis=0)
     return values, vectors * signs(vectors), residuals
-
-
-def _is_collapsed(columns: np.ndarray) -> bool:
-    """Whether the middle 90% of some column takes up under 1% of its range."""
-    least, low, high, most = np.quantile(columns, [0, 0.05, 0.95, 1], axis=0)
-    return bool(np.any(high - low < 0.01 * (most - least)))

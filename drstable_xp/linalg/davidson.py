@@ -21,14 +21,13 @@ from drstable_xp.errors import (
     ConvergenceError,
     Message,
 )
-from drstable_xp.linalg.interrupts import interruptible
+from drstable_xp.linalg.interrupts import LONG_DENSE, interruptible
 
 Operator: TypeAlias = Callable[[Array], Array]
 
 # From residuals in columns and the last wanted eigenvalue, better directions to search, or None.
 Shortcut: TypeAlias = Callable[[Array, float], Array]
 
-LONG_DENSE = 1500  # the size from which a dense eigenproblem takes seconds
 HIGHEST_DEGREE = 200
 SHORTCUTS = 60  # if these have not done it, the filter takes over
 CLUSTER = 1e-6  # a gap, as a share of the spectrum, on which the highest degree gains little

@@ -11,15 +11,8 @@ from drstable_xp.errors import (
     ConvergenceError,
     Message,
 )
-from drstable_xp.linalg.davidson import (
-    LONG_DENSE,
-    Operator,
-    Shortcut,
-    basis_size,
-    block_size,
-    davidson,
-)
-from drstable_xp.linalg.interrupts import interruptible
+from drstable_xp.linalg.davidson import Operator, Shortcut, basis_size, block_size, davidson
+from drstable_xp.linalg.interrupts import LONG_DENSE, interruptible
 from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:

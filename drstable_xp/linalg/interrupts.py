@@ -9,6 +9,9 @@ from typing import TypeVar
 
 R = TypeVar("R")
 
+# The sizes from which a sort, and a dense eigenproblem, take about a second.
+LONG_SORT, LONG_DENSE = 4_000_000, 1500
+
 
 def interruptible(call: Callable[[], R], is_long: bool) -> R:
     """`call()`, in a thread that Ctrl-C abandons, if it `is_long`. For work on the host only.

@@ -12,7 +12,7 @@ from drstable_xp.backend import Array, on_input_device, spans, to_host
 from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike, Seed
-from drstable_xp.linalg.interrupts import interruptible
+from drstable_xp.linalg.interrupts import LONG_SORT, interruptible
 from drstable_xp.quality import sampling
 from drstable_xp.quality.correlation import order_measures
 from drstable_xp.quality.pairing import matched_spaces
@@ -28,7 +28,6 @@ MEASURES = ("stress", "scale_free_stress", "pearson", "spearman", "non_metric_st
 BYTES_PER_PAIR = 128  # to hold and rank both distances
 SAMPLED_PAIRS = 500_000
 BATCHES = 20
-LONG_SORT = 4_000_000  # pairs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -17,7 +17,7 @@ from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.metrics import ANGULAR, PORTABLE, Metric
+from drstable_xp.spaces.metrics import ANGULAR, ON_ANY_DEVICE, Metric
 from drstable_xp.spaces.precomputed import Precomputed
 from drstable_xp.spaces.scaling import row_units, scales
 from drstable_xp.spaces.scipy_features import SciPyFeatures
@@ -46,13 +46,13 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
     check_domain(data, metric, name)
     if metric.name == "haversine":
         return Sphere.of(data, metric)
-    if metric.name not in PORTABLE:
+    if metric.name not in ON_ANY_DEVICE:
         if not isinstance(data, np.ndarray):
             raise TypeError(
                 Message(
                     f"the {metric.name} metric needs dense NumPy input, and ",
                     Argument(name),
-                    f" is not; convert it, or use one of {', '.join(sorted(PORTABLE))}",
+                    f" is not; convert it, or use one of {', '.join(sorted(ON_ANY_DEVICE))}",
                 )
             )
         return SciPyFeatures(data, metric)

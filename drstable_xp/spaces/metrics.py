@@ -25,7 +25,9 @@ ANGULAR = ("cosine", "correlation")
 MAPPED = ("hellinger", "haversine")  # Euclidean, once their space has mapped the rows
 EUCLIDEAN = ("euclidean", "sqeuclidean", *ANGULAR, *MAPPED)
 RESCALED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
-PORTABLE = {*EUCLIDEAN, *RESCALED, "canberra", "braycurtis", "hamming", "jaccard", "precomputed"}
+# Those that need no mapping, and that a twin's ruler therefore knows by name.
+PORTABLE = {*ANGULAR, *RESCALED, "canberra", "braycurtis", "hamming", "jaccard", "precomputed"}
+ON_ANY_DEVICE = {*PORTABLE, *MAPPED}
 BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 SCIPY_ONLY = {*BOOLEAN, "jensenshannon", "mahalanobis", "seuclidean"}
 ALIASES = {
@@ -62,8 +64,8 @@ class Metric:
             return cls("callable", function=metric)
         name = str(metric).lower()
         name = ALIASES.get(name, name)
-        if name not in PORTABLE | SCIPY_ONLY:
-            known = ", ".join(sorted({*PORTABLE, *SCIPY_ONLY, *ALIASES}))
+        if name not in ON_ANY_DEVICE | SCIPY_ONLY:
+            known = ", ".join(sorted({*ON_ANY_DEVICE, *SCIPY_ONLY, *ALIASES}))
             choose = Phrase("give a callable or one of", "choose from")
             raise ValueError(Message(f"unknown metric {metric!r}; ", choose, f" {known}"))
         if name != "minkowski":

@@ -22,7 +22,7 @@ from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.kernels.distances import pairwise_distances
 from drstable_xp.quality.evaluation import evaluate
 from drstable_xp.spaces.domains import RESTRICTED, check_domain
-from drstable_xp.spaces.metrics import PORTABLE, Metric
+from drstable_xp.spaces.metrics import ON_ANY_DEVICE, Metric
 from drstable_xp.workflows import method_settings
 from drstable_xp.workflows.agreement import Stability, agreement, as_thresholds
 from drstable_xp.workflows.covariates import residuals
@@ -234,7 +234,8 @@ class SubsetJob:
     def needs_host(self) -> bool:
         """Only our own methods are known to take a worker's GPU arrays."""
         on_host = (
-            self.scoring is not None and Metric.parse(self.scoring["metric"]).name not in PORTABLE
+            self.scoring is not None
+            and Metric.parse(self.scoring["metric"]).name not in ON_ANY_DEVICE
         )
         return on_host or not self.embedder.is_ours
 

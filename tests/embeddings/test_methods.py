@@ -14,10 +14,10 @@ from scipy.spatial.distance import pdist, squareform
 
 import drstable_xp as dx
 from drstable_xp.embeddings.base import Embedding
-from drstable_xp.embeddings.methods import OURS, resolve
+from drstable_xp.embeddings.methods import OURS, SEEDED, resolve
 
 X = np.random.default_rng(0).uniform(size=(24, 5)) * [5, 4, 3, 2, 1]
-QUICK = {"tsne": {"max_iter": 500, "method": "exact"}, "nmds": {"max_iter": 20}}
+QUICK = {"tsne": {"max_iter": 500, "method": "exact"}, "nmds": {"n_init": 1}}
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def quick(data, name, **params):
     return dx.embed(data, name, **QUICK.get(name, {}) | params).embedding
 
 
-@pytest.mark.parametrize("name", [name for name in OURS if name != "softrank"])  # only by name
+@pytest.mark.parametrize("name", [name for name in OURS if name not in SEEDED])  # only by name
 def test_our_methods_are_the_functions(xp, name):
     params = {"tol": 0.1} if name == "metric_mds" else {}
     found = dx.embed(xp(X), name, n_components=3, rng=5, metric="euclidean", **params)
@@ -43,12 +43,13 @@ def test_our_methods_are_the_functions(xp, name):
 
 
 def test_drstable_spellings(sklearn):
-    given = "PCA kPCA MDS nMDS LaplacianEigenmap DiffusionMap Isomap LLE ICA tSNE KPCA"
+    given = "PCA kPCA MDS nMDS LaplacianEigenmap DiffusionMap Isomap LLE ICA tSNE KPCA DRR pcoa"
     names = "pca kernel_pca classical_mds nmds laplacian_eigenmaps diffusion_map isomap lle ica"
-    assert " ".join(resolve(x).name for x in given.split()) == f"{names} tsne kernel_pca"
+    names += " tsne kernel_pca drr classical_mds"
+    assert " ".join(resolve(x).name for x in given.split()) == names
 
 
-@pytest.mark.parametrize("name", ["ica", "lle", "nmds", "tsne"])
+@pytest.mark.parametrize("name", ["ica", "lle", "tsne"])
 def test_host_methods_come_back_signed_and_repeat(xp, sklearn, name):
     points = xp.back(quick(xp(X), name))
     assert (points.shape, points.dtype) == ((24, 2), np.float64)
@@ -195,7 +196,7 @@ def test_host_methods_refuse_at_once(sklearn):
     with pytest.raises(ValueError, match="lle works on Euclidean features"):
         dx.embed(X, "lle", metric="cosine")
     with pytest.raises(MemoryError, match="distances of 24 samples"):
-        dx.embed(X, "nmds", execution=dx.Execution(memory_limit=20_000))
+        dx.embed(X, "tsne", metric="jaccard", execution=dx.Execution(memory_limit=10_000))
 
 
 @pytest.mark.parametrize(("name", "package"), [("tSNE", "sklearn"), ("umap", "umap")])

@@ -156,8 +156,27 @@ def test_bad_input(X, options, message):
 def test_a_collapse_is_reported_with_a_t_that_cures_it(xp, method):
     X = np.concatenate([np.random.default_rng(0).random((200, 2)), [[1.45, 0.5], [1.46, 0.5]]])
     with pytest.warns(UserWarning, match="in one spot; raise t from") as caught:
-        method(xp(X))
+        method(xp(X), t=0.014)
     method(xp(X), t=float(str(caught[0].message).partition("(at ")[2].split()[0]))
+
+
+@pytest.mark.parametrize("far", [[[1.45, 0.5], [1.46, 0.5]], [[3, 0], [3.01, 0]], [[1e3, 0]]])
+def test_the_default_t_widens_where_the_median_does_badly(xp, same, far):
+    X = np.concatenate([np.random.default_rng(0).random((210, 2)), far])
+    found, longest = (
+        dx.laplacian_eigenmaps(xp(X)),
+        oracle.distances(X)[affinities(X, t=1e9) > 0].max(),
+    )
+    assert found.t == pytest.approx(longest**2 / 4)
+    same(found.embedding, dense(affinities(X, t=found.t))[0], 1e-6)
+
+
+def test_a_hopeless_t_is_not_given_to_the_solver(monkeypatch):
+    solved, solve = [], walks.solve
+    monkeypatch.setattr(walks, "solve", lambda *x, **k: solved.append(x) or solve(*x, **k))
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    assert dx.trustworthiness(X, dx.diffusion_map(X)) > 0.97
+    assert len(solved) == 1
 
 
 @pytest.mark.parametrize("alpha", ["half", None, 2, np.nan])

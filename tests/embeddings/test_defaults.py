@@ -1,0 +1,54 @@
+"""Every method with its defaults on ordinary data, and kernel PCA's choice of width."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn import datasets
+from sklearn.preprocessing import scale
+
+import drstable_xp as dx
+from drstable_xp.embeddings.methods import OURS
+
+BUNDLED = ["breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine"]
+MOST_ROWS = {"metric_mds": 80, "nmds": 150, "softrank": 20, "tsne": 40, "drr": 200}  # for speed
+
+
+@pytest.mark.filterwarnings("ignore:.*tied distances")
+@pytest.mark.parametrize("method", [*OURS, "ica", "lle", "tsne"])
+def test_no_method_fails_or_collapses_in_silence(method):
+    for name in BUNDLED:
+        X = getattr(datasets, f"load_{name}")(
+            **{"scaled": False} if name == "diabetes" else {}
+        ).data
+        X = X[:: -(-len(X) // MOST_ROWS.get(method, 600))]
+        for data in X, scale(X):
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                Y = dx.embed(data, method).embedding
+            bulk = np.ptp(np.percentile(Y, [5, 95], axis=0), axis=0) / np.ptp(Y, axis=0)
+            is_good = bulk.min() > 0.01 and dx.trustworthiness(data, Y) > 0.7
+            is_told = any("in one spot; raise" in str(x.message) for x in caught)
+            assert is_good or (is_told and method == "lle"), name
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_gamma_is_kept_where_it_suits_and_fitted_where_not(xp):
+    X = datasets.load_wine().data
+    assert dx.kernel_pca(xp(scale(X))).gamma == 1 / 13
+    found = dx.kernel_pca(xp(X))
+    assert found.gamma == pytest.approx(1 / np.median(pdist(X, "sqeuclidean")))
+    again = dx.kernel_pca(X, gamma=found.gamma).embedding
+    np.testing.assert_allclose(xp.back(found.embedding), again, atol=1e-9)
+    assert dx.kernel_pca(xp(X), kernel="linear").gamma is None
+
+
+def test_a_gamma_that_is_too_large_is_told_a_better_one():
+    with pytest.warns(dx.DrStableWarning, match="lower gamma from 0.1 to about 1.26e-05"):
+        dx.kernel_pca(datasets.load_wine().data, gamma=0.1)
+
+
+def test_a_collapse_of_lle_names_the_remedy():
+    X = np.random.default_rng(0).lognormal(0, 2.5, (400, 3))
+    with pytest.warns(dx.DrStableWarning, match="one spot; raise n_neighbors from 5"):
+        dx.embed(X, "lle")

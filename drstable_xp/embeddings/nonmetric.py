@@ -14,7 +14,6 @@ from drstable_xp.backend import Array, add_at, dense_rows, on_input_device, span
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
 from drstable_xp.embeddings.host_copies import moved_to
-from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.running import progress_bar, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.hints import ArrayLike, Seed
@@ -100,7 +99,7 @@ def nmds(
     if init is None:
         start = scaled(space, count, execution, with_fit=False).embedding
     else:
-        start = _given(init, space)
+        start = _given(init, space, count)
     pairs = with_rulers(_Pairs, [space], n, execution)
     with progress_bar(execution, "non-metric MDS", None, "steps") as bar:
         descend = partial(_descend, pairs, max_iter=max_iter, tol=tol, advance=bar.update)
@@ -131,14 +130,10 @@ def nmds(
     )
 
 
-def _given(init: Any, space: Space) -> Array:
+def _given(init: Any, space: Space, count: int) -> Array:
     start = inputs.as_features(inputs.as_array(init, "init"), "init")
-    if start.shape[0] != space.n:
-        raise ValueError(
-            Message(
-                f"init must have {space.n} rows, as ", Argument("X"), f" has, not {start.shape[0]}"
-            )
-        )
+    if (shape := tuple(start.shape)) != (space.n, count):
+        raise ValueError(f"init must have the embedding's shape {space.n, count}, not {shape}")
     start = moved_to(space.place, dense_rows(start, slice(0, space.n)))
     if space.place.xp.all(start == start[:1, :]):
         raise ValueError("init puts every sample in one spot, from which none can move")

@@ -46,9 +46,9 @@ class SpectralResult(Embedding):
     --------
     >>> import numpy as np
     >>> import drstable_xp as dx
-    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
-    >>> round(dx.laplacian_eigenmaps(X).t, 1)
-    20.5
+    >>> X = np.arange(20.0)
+    >>> dx.laplacian_eigenmaps(X, radius=3).t
+    4.0
     """
 
     t: float | None

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -11,25 +14,47 @@ R = TypeVar("R")
 
 # The sizes from which a sort, and a dense eigenproblem, take about a second.
 LONG_SORT, LONG_DENSE = 4_000_000, 1500
+NAME = "interruptible"
 
 
 def interruptible(call: Callable[[], R], is_long: bool) -> R:
     """`call()`, in a thread that Ctrl-C abandons, if it `is_long`. For work on the host only.
 
     The call must release the GIL, as NumPy's sorts and LAPACK do. Once abandoned, it runs on until
-    it ends or the process does. A pool's thread would hold up the exit.
+    it ends or the process does.
     """
-    if not is_long:
-        return call()
-    outcome: Future[R] = Future()
+    return side_by_side([call])[0] if is_long else call()
 
-    def work() -> None:
+
+def side_by_side(calls: list[Callable[[], R]]) -> list[R]:
+    """`interruptible` for several calls at once. A pool's threads would hold up the exit."""
+
+    def work(call: Callable[[], R], outcome: Future[R]) -> None:
         try:
             outcome.set_result(call())
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    while not outcome.done():
-        wait([outcome], timeout=0.2)  # on Windows a wait without an end is deaf to Ctrl-C
-    return outcome.result()
+    outcomes: list[Future[R]] = [Future() for _ in calls]
+    threads = [
+        threading.Thread(target=work, args=pair, name=NAME, daemon=True)
+        for pair in zip(calls, outcomes, strict=True)
+    ]
+    for thread in threads:
+        thread.start()
+    while wait(outcomes, timeout=0.2).not_done:  # on Windows an endless wait is deaf to Ctrl-C
+        pass
+    for thread in threads:
+        thread.join()
+    return [outcome.result() for outcome in outcomes]
+
+
+@atexit.register
+def _leave_abandoned_calls() -> None:
+    """End as an uncaught Ctrl-C would: unloading OpenBLAS hangs while a call is still in it."""
+    if any(thread.name == NAME for thread in threading.enumerate()):
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            os._exit(130)

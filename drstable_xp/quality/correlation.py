@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from drstable_xp.backend import Array, Place, namespace, unsort
+from drstable_xp.backend import Array, Place, unsort
+from drstable_xp.linalg.interrupts import LONG_SORT, interruptible, side_by_side
 from drstable_xp.linalg.isotonic import order_within, rising_fit, tie_groups
-from drstable_xp.threads import in_threads
 
 
 class _Sorted(NamedTuple):
@@ -50,8 +51,12 @@ def order_measures(
 
     `reported` turns e, which may be any rising function of the distances, into those.
     """
-    xp = namespace(d)
-    first, second = in_threads(_sorted, (d, e), min(threads, 2), False)
+    place, sorts = Place.of(d), [partial(_sorted, x) for x in (d, e)]
+    xp, is_long = place.xp, place.is_numpy and d.shape[0] > LONG_SORT
+    is_shared = threads > 1 and d.shape[0] > place.chunk
+    first, second = (
+        side_by_side([*sorts]) if is_shared else (interruptible(x, is_long) for x in sorts)
+    )
     spearman = math.nan
     if xp.any(first.ranks != 0) and xp.any(second.ranks != 0):
         spearman = min(max(float(xp.sum(first.ranks * second.ranks)), -1.0), 1.0)
@@ -59,5 +64,5 @@ def order_measures(
     del first, second
     e /= float(xp.max(e)) or 1.0
     if groups is not None:
-        e = xp.take(e, order_within(groups, e))
+        e = xp.take(e, interruptible(partial(order_within, groups, e), is_long))
     return spearman, rising_fit(e)[1]

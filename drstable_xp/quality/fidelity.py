@@ -12,7 +12,6 @@ from drstable_xp.backend import Array, on_input_device, spans, to_host
 from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike, Seed
-from drstable_xp.linalg.interrupts import LONG_SORT, interruptible
 from drstable_xp.quality import sampling
 from drstable_xp.quality.correlation import order_measures
 from drstable_xp.quality.pairing import matched_spaces
@@ -235,10 +234,7 @@ def distance_fidelity(
         ends = np.clip(sampling.interval(values, variance, count, n), [0, 0, -1], [np.inf, 1, 1])
     if exact:
         d, e = tally.distances
-        ranked = interruptible(
-            lambda: order_measures(d, e, low.reported, resources.threads),
-            place.is_numpy and pairs > LONG_SORT,
-        )
+        ranked = order_measures(d, e, low.reported, resources.threads)
         ranked_ends = [(x, x) for x in ranked]
     else:
         ranked, ranked_ends = _from_random_pairs(high, low, generator, resources, execution)

@@ -1,6 +1,7 @@
 """Every method with its defaults on ordinary data, and kernel PCA's choice of width."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,15 +10,18 @@ from sklearn import datasets
 from sklearn.preprocessing import scale
 
 import drstable_xp as dx
+from drstable_xp.embeddings import rank_descent, softrank
 from drstable_xp.embeddings.methods import OURS
 
 BUNDLED = ["breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine"]
-MOST_ROWS = {"metric_mds": 80, "nmds": 150, "softrank": 20, "tsne": 40, "drr": 200}  # for speed
+MOST_ROWS = {"metric_mds": 80, "nmds": 150, "softrank": 40, "tsne": 40, "drr": 200}  # for speed
 
 
 @pytest.mark.filterwarnings("ignore:.*tied distances")
 @pytest.mark.parametrize("method", [*OURS, "ica", "lle", "tsne"])
-def test_no_method_fails_or_collapses_in_silence(method):
+def test_no_method_fails_or_collapses_in_silence(monkeypatch, method):
+    monkeypatch.setattr(rank_descent, "POLISHING", replace(rank_descent.POLISHING, steps=12))
+    monkeypatch.setattr(softrank, "UNTANGLING", replace(softrank.UNTANGLING, steps=12))
     for name in BUNDLED:
         X = getattr(datasets, f"load_{name}")(
             **{"scaled": False} if name == "diabetes" else {}
@@ -49,6 +53,6 @@ def test_a_gamma_that_is_too_large_is_told_a_better_one():
 
 
 def test_a_collapse_of_lle_names_the_remedy():
-    X = np.random.default_rng(0).lognormal(0, 2.5, (400, 3))
+    X = np.random.default_rng(0).standard_cauchy((800, 3))
     with pytest.warns(dx.DrStableWarning, match="one spot; raise n_neighbors from 5"):
         dx.embed(X, "lle")

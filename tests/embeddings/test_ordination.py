@@ -60,7 +60,7 @@ def test_scikit_learns_arguments_and_the_limits():
     assert kept.stress == pytest.approx(DUNE["nmds_stress"], abs=1e-7)
     with pytest.warns(dx.DrStableWarning, match="still improving after 2 steps"):
         assert not nmds(max_iter=2).converged
-    with pytest.raises(ValueError, match="init must have 20 rows"):
+    with pytest.raises(ValueError, match=r"shape \(20, 2\), not \(2, 2\)"):
         nmds(init=np.eye(2))
     with pytest.raises(MemoryError, match="distances of 20 samples"):
         nmds(execution=dx.Execution(memory_limit=20_000))

@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 
 import drstable_xp as dx
 from drstable_xp.embeddings import graphs
-from drstable_xp.linalg.interrupts import interruptible
+from drstable_xp.linalg.interrupts import NAME, interruptible
 
 
 def test_the_caller_stops_while_the_call_goes_on():
@@ -24,6 +24,9 @@ def test_the_caller_stops_while_the_call_goes_on():
         interruptible(call, True)
     assert not ended.is_set()
     release.set()
+    for thread in threading.enumerate():
+        if thread.name == NAME:
+            thread.join()
 
 
 def test_results_and_errors_come_back():

@@ -66,7 +66,7 @@ def test_sparse_hellinger_on_a_gpu(cupy):
     from cupyx.scipy.sparse import csr_matrix
 
     X = counts(30).astype(float)
-    found = distances(csr_matrix(cupy.asarray(X)), metric="hellinger")
+    found = distances(csr_matrix(csr_array(X)), metric="hellinger")
     assert_array_equal(found.get(), distances(X, metric="hellinger"))
 
 

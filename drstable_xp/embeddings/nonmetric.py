@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +26,9 @@ from drstable_xp.spaces.metrics import Metric, MetricLike
 
 BYTES_PER_PAIR = 112
 MOST_STARTS, PAIRS_OF_ALL_STARTS = 20, 20_000  # few samples have many local minima, and are cheap
-EXCELLENT = 0.01  # a stress to settle for, when a lower one only shrinks groups into spots
+# Shares of a picture's `fullness`: the loss that shows a descent to be degenerate, and that at
+# which it is then stopped.
+DEGENERATE, SHRINKING = 0.5, 0.9
 CLEARLY_LOWER = 0.999  # a later start must bring the stress below this share of the best
 
 
@@ -44,7 +47,7 @@ class NonMetricMDSResult(Embedding):
     stress : float
         Kruskal's stress over all the pairs, as vegan reports it; 0 is best.
     converged : bool
-        False if the best start stopped at `max_iter`.
+        False if it stopped at `max_iter`, or to keep groups from shrinking into spots.
     """
 
     stress: float
@@ -104,20 +107,24 @@ def nmds(
     with progress_bar(execution, "non-metric MDS", None, "steps") as bar:
         descend = partial(_descend, pairs, max_iter=max_iter, tol=tol, advance=bar.update)
         best = descend(start)
-        if pairs.is_huddled(best.points):
-            best, n_init = descend(start, enough=best.stress + EXCELLENT), 1
+        least = DEGENERATE * pairs.fullness(
+            transposed(start) / float(place.xp.max(abs(start)) or 1)
+        )
+        if is_degenerate := pairs.fullness(best.points) < least:
+            best = descend(start, is_guarded=True)._replace(converged=False)
         for _ in range(n_init - 1):
-            if best.stress**2 <= 100 * tol:  # no start could do visibly better
+            if is_degenerate or best.stress**2 <= 100 * tol:  # no start could do visibly better
                 break
             run = descend(place.asarray(generator.standard_normal(start.shape)))
-            if run.stress < CLEARLY_LOWER * best.stress and not pairs.is_huddled(run.points):
+            if run.stress < CLEARLY_LOWER * best.stress and pairs.fullness(run.points) >= least:
                 best = run
-    if pairs.is_huddled(best.points):
+    if is_degenerate:
         inputs.warn(
-            "non-metric MDS put groups of samples in single spots, as it does when they lie far "
-            "apart, so its stress flatters it; embed each group alone, or drop the outliers"
+            f"non-metric MDS stopped at a stress of {best.stress:.3g}, since a lower one only "
+            "shrinks groups that lie far apart into spots; embed each group alone, or drop the "
+            "outliers"
         )
-    if not best.converged:
+    elif not best.converged:
         inputs.warn(
             f"non-metric MDS was still improving after {max_iter} steps; raise max_iter or tol"
         )
@@ -188,11 +195,11 @@ class _Pairs:
         xp = self.place.xp
         return float(xp.sum(self.d * e)) / (float(xp.sum(e * e)) or 1.0)
 
-    def is_huddled(self, points: Array) -> bool:
-        """Whether a tenth of the pairs have shrunk to a twentieth of their distance."""
-        e = self.lengths(points)
-        shrunk = self.place.xp.count_nonzero(e * self._best_scale(e) < 0.05 * self.d)
-        return int(shrunk) > max(0.1 * e.shape[0], 1)
+    def fullness(self, points: Array) -> float:
+        """The geometric mean of e/d at the best scale. It falls as groups shrink into spots."""
+        xp, e = self.place.xp, self.lengths(points)
+        ratios = xp.where(self.d > 0, e * self._best_scale(e) / (self.d + 1e-300), 1.0)
+        return math.exp(float(xp.mean(xp.log(ratios + 1e-6))))
 
     def presented(self, points: Array) -> Array:
         """In rows, on their principal axes, and at the scale that fits d best."""
@@ -214,21 +221,23 @@ def _descend(
     max_iter: int,
     tol: float,
     advance: Callable[[], Any],
-    enough: float = -1.0,
+    is_guarded: bool = False,
 ) -> _Run:
     """Until a plain step lowers the squared stress by under `tol`. Momentum is kept if it gains."""
     xp = pairs.place.xp
     points = transposed(start - xp.mean(start, axis=0))
     points = points / (float(xp.max(xp.abs(points))) or 1.0)
     stress, ahead = pairs.step(points)
-    behind, streak = ahead, 0
+    behind, streak, fullest = ahead, 0, pairs.fullness(points) if is_guarded else 0.0
     for _ in range(max_iter):
-        if stress <= enough:
-            return _Run(points, stress, True)
         trial = ahead + streak / (streak + 3) * (ahead - behind)
         value, following = pairs.step(trial)
         advance()
         if (gain := stress**2 - value**2) > 0:
+            if is_guarded:
+                fullest = max(fullest, fullness := pairs.fullness(trial))
+                if fullness < SHRINKING * fullest:
+                    break
             points, stress, behind, ahead = trial, value, ahead, following
         if gain <= tol and not streak:
             return _Run(points, stress, True)

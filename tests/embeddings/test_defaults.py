@@ -14,7 +14,7 @@ from drstable_xp.embeddings import rank_descent, softrank
 from drstable_xp.embeddings.methods import OURS
 
 BUNDLED = ["breast_cancer", "diabetes", "digits", "iris", "linnerud", "wine"]
-MOST_ROWS = {"metric_mds": 80, "nmds": 150, "softrank": 40, "tsne": 40, "drr": 200}  # for speed
+MOST_ROWS = {"metric_mds": 80, "nmds": 300, "softrank": 40, "tsne": 40, "drr": 200}  # for speed
 
 
 @pytest.mark.filterwarnings("ignore:.*tied distances")

@@ -42,11 +42,12 @@ def test_only_the_order_of_the_distances_counts(size):
     assert procrustes(found.embedding / size, X)[2] < 1e-3
 
 
-def test_far_groups_keep_their_shape():
+def test_far_groups_keep_their_shape(xp):
     X = data.pair(40, 4)[0] + np.repeat([0, 8], 20)[:, None]
-    assert dx.trustworthiness(X, dx.embed(X, "nmds")) > 0.93
-    with pytest.warns(dx.DrStableWarning, match="in single spots"):
-        dx.embed(X, "nmds", init=np.repeat(np.eye(2), 20, axis=0))
+    with pytest.warns(dx.DrStableWarning, match="only shrinks groups"):
+        found = dx.embed(xp(X), "nmds", tol=1e-7)
+    assert not found.converged
+    assert dx.trustworthiness(X, xp.back(found.embedding)) > 0.93
 
 
 def test_scikit_learns_arguments_and_the_limits():

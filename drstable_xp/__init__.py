@@ -28,6 +28,8 @@ from drstable_xp.workflows.ranking.items import rank_items
 from drstable_xp.workflows.ranking.result import Ranking
 from drstable_xp.workflows.refinement import Refinement, refine
 from drstable_xp.workflows.stability import stability
+from drstable_xp.workflows.tuning.result import Tuning
+from drstable_xp.workflows.tuning.tune import tune
 
 __version__ = "0.1.0"
 
@@ -64,6 +66,7 @@ __all__ = [
     "ReliabilityInterval",
     "SpectralResult",
     "Stability",
+    "Tuning",
     "classical_mds",
     "cluster_reliability",
     "compare",
@@ -88,5 +91,6 @@ __all__ = [
     "refine",
     "stability",
     "trustworthiness",
+    "tune",
     "write_report",
 ]

@@ -16,6 +16,7 @@ from drstable_xp.cli.commands.refine import refine
 from drstable_xp.cli.commands.report import report
 from drstable_xp.cli.commands.score import score
 from drstable_xp.cli.commands.stability import stability
+from drstable_xp.cli.commands.tune import tune
 
 app = typer.Typer(
     add_completion=False,
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_JUDGING, _MAKING = (score, diagnose, report), (embed, refine, stability, consensus, rank)
+_JUDGING, _MAKING = (score, diagnose, report), (embed, tune, refine, stability, consensus, rank)
 for function in (*_JUDGING, *_MAKING, demo, info, bench):
     app.command()(command(function))
 

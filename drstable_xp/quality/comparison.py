@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drstable_xp import inputs
 from drstable_xp.backend import Array, on_input_device, to_host
 from drstable_xp.errors import Argument, Message
-from drstable_xp.execution.settings import Execution
+from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike, Name, Seed
-from drstable_xp.quality import sampling
+from drstable_xp.quality import measures
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces, named_embeddings
 from drstable_xp.quality.scores import BASELINE, MEASURES, Evaluation, Means
 from drstable_xp.results import Result
+from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 if TYPE_CHECKING:
@@ -73,6 +73,8 @@ class Comparison(Result, Mapping[Name, Evaluation]):
         The neighbourhood sizes.
     rank_by : str
         The measure that orders the embeddings.
+    score : dict
+        Each name's value of that measure, as an array of shape (K,).
     ranking : tuple of tuple
         For each k, the names from best to worst.
     best : tuple
@@ -98,6 +100,7 @@ class Comparison(Result, Mapping[Name, Evaluation]):
     ranking: tuple[tuple[Name, ...], ...]
     _evaluations: dict[Name, Evaluation]
     fitted: tuple[Name, ...] = ()
+    score: dict[Name, Array] = field(default_factory=dict)
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
 
@@ -169,6 +172,7 @@ class Comparison(Result, Mapping[Name, Evaluation]):
 
         tables = [
             scores.to_frame().assign(
+                **({} if self.rank_by in MEASURES else {self.rank_by: to_host(self.score[name])}),
                 embedding=[name] * len(self.ranking),
                 rank=[names.index(name) + 1 for names in self.ranking],
             )
@@ -227,7 +231,9 @@ def compare(
     rng : int or numpy.random.Generator, optional
         Draws the sampled rows.
     rank_by : str, default "r_nx"
-        The measure of `Evaluation` that orders the embeddings at each k.
+        The measure that orders the embeddings: one of `Evaluation`; "auc", "q_local" or
+        "q_global"; or one of `Fidelity`, `GroupFidelity` or `Reliability`. The lowest stress
+        comes first.
     execution : Execution, optional
         Memory, threads, accelerator and cluster.
 
@@ -247,7 +253,7 @@ def compare(
     >>> found["wide"].trustworthiness.round(3)
     array([0.967])
     """
-    inputs.one_of(rank_by, "rank_by", MEASURES if labels is not None else MEASURES[:-1])
+    measures.checked(rank_by, "rank_by", labels is not None)
     called = named_embeddings(embeddings)
     metrics = embedding_metric
     metrics = metrics if isinstance(metrics, Mapping) else dict.fromkeys(called, metrics)
@@ -264,17 +270,34 @@ def compare(
     high, *lows = matched_spaces(arguments)
     checked = sizes(k, "k", high.n, convention)
     groups = None if labels is None else Labels.of(labels, arguments, high.n)
-    rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
+    gauge = measures.Gauge.of(high, groups, sample, rng)
     spaces = dict(zip(called.values(), lows, strict=True))
-    results = evaluate_spaces(high, spaces, checked, convention, execution, groups, rows)
-    scores, names = np.stack([to_host(getattr(x, rank_by)) for x in results]), list(called)
-    orders = np.argsort(-scores.T, axis=1, stable=True)
+    results = evaluate_spaces(high, spaces, checked, convention, execution, groups, gauge.rows)
+    if rank_by in MEASURES:
+        scores = np.stack([to_host(getattr(x, rank_by)) for x in results])
+    else:
+        scores = _other_measure(gauge, rank_by, lows, checked, as_execution(execution))
+    orders = np.argsort(-measures.direction(rank_by) * scores.T, axis=1, stable=True)
+    names = list(called)
     return Comparison(
         k=results[0].k,
         rank_by=rank_by,
+        score=dict(zip(names, map(high.place.asarray, scores), strict=True)),
         ranking=tuple(tuple(names[e] for e in order) for order in orders),
         _evaluations=dict(zip(names, results, strict=True)),
         fitted=tuple(
             name for name, x in embeddings.items() if isinstance(x, Result) and x._is_fitted()
         ),
     )
+
+
+def _other_measure(
+    gauge: measures.Gauge, name: str, lows: list[Space], k: tuple[int, ...], execution: Execution
+) -> np.ndarray:
+    """Of shape (embeddings, K), though most of these measures are the same at every k."""
+    if name == "auc":
+        values = [[x.value] for x in gauge.aucs(lows, execution)]
+    else:
+        sizes = k if name in measures.OF_GROUPS_AT_K else k[:1]
+        values = [[gauge.one(name, low, size, execution).value for size in sizes] for low in lows]
+    return np.broadcast_to(values, (len(lows), len(k)))

@@ -1,0 +1,1 @@
+"""Choosing the settings of an embedding method."""

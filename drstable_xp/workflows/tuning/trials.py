@@ -1,0 +1,118 @@
+"""Score the pictures of several settings together, and keep only the one that leads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drstable_xp.backend import to_host
+from drstable_xp.embeddings.base import Embedding
+from drstable_xp.execution.settings import Execution
+from drstable_xp.quality import measures
+from drstable_xp.quality.evaluation import evaluate_spaces
+from drstable_xp.quality.measures import Gauge, Measured
+from drstable_xp.quality.scores import Evaluation
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import make_space
+from drstable_xp.spaces.metrics import Metric
+from drstable_xp.workflows.tuning.fitting import Outcome
+from drstable_xp.workflows.tuning.result import BESIDE
+from drstable_xp.workflows.tuning.ties import Scored, are_tied
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What is kept of a setting: its score, its dimensions, and its means of `BESIDE`."""
+
+    scored: Scored
+    width: int
+    beside: np.ndarray
+
+
+@dataclass
+class Trials:
+    """Settings go by their position. `leader` is the best one's best picture, and its seed's."""
+
+    gauge: Gauge
+    measure: str
+    k: int
+    target: float | None
+    done: dict[int, Trial] = field(default_factory=dict)
+    errors: dict[int, Exception] = field(default_factory=dict)
+    leader: tuple[Embedding, int] | None = None
+
+    def add(self, outcomes: dict[int, Outcome], execution: Execution) -> None:
+        self.errors |= {at: x for at, x in outcomes.items() if isinstance(x, Exception)}
+        fits = {at: x for at, x in outcomes.items() if not isinstance(x, Exception)}
+        if not fits:
+            return
+        spaces = {
+            (at, s): make_space(fit, Metric("euclidean"), "the embedding")
+            for at, own in fits.items()
+            for s, fit in enumerate(own)
+        }
+        gauge, named = self.gauge, {f"fit {s} of setting {at}": x for (at, s), x in spaces.items()}
+        found = evaluate_spaces(
+            gauge.original, named, (self.k,), "standard", execution, gauge.labels, gauge.rows
+        )
+        at_k = dict(zip(spaces, found, strict=True))
+        values = self._measured(spaces, at_k, execution)
+        for at, own in fits.items():
+            if at not in self.errors:
+                keys = [(at, s) for s in range(len(own))]
+                scored = Scored.of([values[key] for key in keys], gauge.rows is not None)
+                beside = [[float(getattr(at_k[key], x)[0]) for x in BESIDE] for key in keys]
+                self.done[at] = Trial(scored, spaces[at, 0].width, np.mean(beside, axis=0))
+        if self.done and (best := self.order()[0]) in fits:
+            luckiest = int(np.argmax(self.direction * self.done[best].scored.values))
+            self.leader = fits[best][luckiest], luckiest
+
+    def _measured(
+        self,
+        spaces: dict[tuple[int, int], Space],
+        at_k: dict[tuple[int, int], Evaluation],
+        execution: Execution,
+    ) -> dict[tuple[int, int], Measured]:
+        """A picture that has no value, such as a constant one's correlation, fails its setting."""
+        name, values = self.measure, {}
+        if name == "auc":
+            return dict(zip(spaces, self.gauge.aucs([*spaces.values()], execution), strict=True))
+        for key, scores in at_k.items():
+            if name in measures.AT_K:
+                each = to_host(getattr(scores.pointwise, name))[:, 0]
+                values[key] = Measured(float(getattr(scores, name)[0]), each)
+                continue
+            try:
+                values[key] = self.gauge.one(name, spaces[key], self.k, execution)
+                if np.isnan(values[key].value):
+                    raise ValueError(f"its {name} is not defined")
+            except ValueError as error:
+                self.errors[key[0]] = error.with_traceback(None)
+        return values
+
+    @property
+    def direction(self) -> int:
+        return measures.direction(self.measure)
+
+    def reaches(self, at: int) -> bool:
+        mean = self.done[at].scored.mean
+        return self.target is not None and self.direction * (mean - self.target) >= 0
+
+    def order(self) -> list[int]:
+        """Those that reach the target come first, by their dimensions; then the score decides."""
+
+        def demerit(at: int) -> tuple[float, float, int]:
+            trial = self.done[at]
+            width = trial.width if self.reaches(at) else np.inf
+            return width, -self.direction * trial.scored.mean, trial.width
+
+        return sorted(self.done, key=demerit)
+
+    def tied(self) -> list[int]:
+        """When a target has settled the number of dimensions, the rivals are those that have it."""
+        best, *rivals = self.order()
+        if self.reaches(best):
+            rivals = [at for at in rivals if self.done[at].width == self.done[best].width]
+        bar, n = self.done[best].scored, self.gauge.original.n
+        return [best, *(x for x in rivals if are_tied(self.done[x].scored, bar, len(rivals), n))]

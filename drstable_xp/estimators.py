@@ -16,7 +16,8 @@ from drstable_xp.embeddings.softrank import softrank
 from drstable_xp.embeddings.spectral import laplacian_eigenmaps
 from drstable_xp.execution.settings import Execution
 from drstable_xp.hints import ArrayLike, Seed
-from drstable_xp.quality.evaluation import evaluate
+from drstable_xp.quality import measures
+from drstable_xp.quality.comparison import compare
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 require("sklearn", extra="sklearn")
@@ -327,8 +328,9 @@ class NeighbourhoodScorer:
 
     Parameters
     ----------
-    measure : {"trustworthiness", "continuity", "mean"}, default "trustworthiness"
-        One of the two scores, or their mean.
+    measure : str, default "trustworthiness"
+        Any measure that `compare` ranks by, such as "r_nx" or "auc", or "mean" for the mean of
+        trustworthiness and continuity. A stress is negated, since the search takes the largest.
     k : int, default 5
         The neighbourhood size.
     metric : str or callable, default "euclidean"
@@ -357,7 +359,7 @@ class NeighbourhoodScorer:
     execution: Execution | None = None
 
     def __post_init__(self) -> None:
-        inputs.one_of(self.measure, "measure", ("trustworthiness", "continuity", "mean"))
+        inputs.one_of(self.measure, "measure", (*measures.EVERY, "mean"))
         inputs.whole_number(self.k, "k", 1)
         Metric.parse(self.metric, self.p)
 
@@ -372,12 +374,12 @@ class NeighbourhoodScorer:
         X : array-like of shape (M, features)
             The rows to embed and score.
         y : object, optional
-            Ignored.
+            The rows' labels, for the measures that need them. The others ignore it.
 
         Returns
         -------
         float
-            The measure; 1 is best.
+            The measure, or minus a stress; larger is better.
 
         Examples
         --------
@@ -392,16 +394,26 @@ class NeighbourhoodScorer:
                 "held-out rows of a distance matrix lack their distances to each other; "
                 "score on the training rows, with cv=[(rows, rows)]"
             )
+        if self.measure in measures.NEED_LABELS and y is None:
+            raise ValueError(f"the measure {self.measure!r} needs labels; pass them as y")
         points = with_host_fallback(partial(_placed, estimator), X)
         if place_of(points) != (place := place_of(X)):  # a data frame, or a host estimator's
             points = inputs.as_features(inputs.as_array(points, "embedding"), "embedding")
             points = moved_to(place, dense_rows(points, slice(0, points.shape[0])))
-        scores = evaluate(
-            X, points, k=self.k, metric=self.metric, p=self.p, execution=self.execution
+        measure, name = self.measure, type(estimator).__name__
+        found = compare(
+            X,
+            {name: points},
+            k=self.k,
+            metric=self.metric,
+            p=self.p,
+            labels=y if measure in measures.NEED_LABELS else None,
+            rank_by="continuity" if measure == "mean" else measure,
+            execution=self.execution,
         )
-        if self.measure == "mean":
-            return float(scores.trustworthiness[0] + scores.continuity[0]) / 2
-        return float(getattr(scores, self.measure)[0])
+        if measure == "mean":
+            return float(found[name].trustworthiness[0] + found[name].continuity[0]) / 2
+        return measures.direction(measure) * float(found.score[name][0])
 
 
 def _placed(estimator: Any, X: Any) -> Array:

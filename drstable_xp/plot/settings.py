@@ -64,7 +64,8 @@ def tuning(result: Tuning, *, over: str | None = None, ax: Axes | None = None) -
         entries.append((drawn, name * (len(lines) > 1)))
     best, *tied = result._tied
     hollow: dict[str, Any] = {"color": "black", "fillstyle": "none"}
-    entries.append((*ax.plot(x[best], score[best], "*", markersize=16, **hollow), "best"))
+    (star,) = ax.plot(x[best], score[best], "*", markersize=16, **hollow)
+    entries.append((star, "best"))
     if tied:
         (rings,) = ax.plot(x[tied], score[tied], "o", markersize=11, **hollow)
         entries.append((rings, "cannot be told from it"))

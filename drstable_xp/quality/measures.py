@@ -13,7 +13,7 @@ from drstable_xp import inputs
 from drstable_xp.backend import Array, to_host
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.running import run
-from drstable_xp.execution.settings import Execution
+from drstable_xp.execution.settings import Execution, unnamed
 from drstable_xp.quality import sampling
 from drstable_xp.quality.curves import coranking
 from drstable_xp.quality.fidelity import MEASURES as OF_DISTANCES
@@ -79,7 +79,8 @@ class Gauge:
         """In one pass over the original."""
         high = self.original
         rows = high.place.arange(0, high.n) if self.rows is None else self.rows
-        each = to_host(run(RowAucJob(high, tuple(pictures), rows), execution, "auc").values)
+        job = RowAucJob(high, tuple(pictures), rows)
+        each = to_host(run(job, unnamed(execution), "auc").values)
         return [Measured(float(x.mean()), x) for x in np.ascontiguousarray(each.T)]
 
     def one(self, measure: str, picture: Space, k: int, execution: Execution) -> Measured:
@@ -92,7 +93,7 @@ class Gauge:
             "metric": high.function or high.name,
             "embedding_metric": low.function or low.name,
             "p": high.p if high.name == "minkowski" else low.p,
-            "execution": execution,
+            "execution": unnamed(execution),
         }
         found: Any
         if measure in OF_GROUPS:

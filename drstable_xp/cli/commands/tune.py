@@ -16,7 +16,7 @@ from drstable_xp.cli.flags.embedding import Embedding, parse_params, quiet_stdou
 from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
-from drstable_xp.cli.printing import print_json, print_table, print_written
+from drstable_xp.cli.printing import plain, print_json, print_table, print_written
 from drstable_xp.quality.measures import EVERY, NEED_LABELS
 from drstable_xp.workflows.tuning.grid import described
 from drstable_xp.workflows.tuning.result import BESIDE
@@ -136,13 +136,13 @@ def _grid(texts: list[str]) -> dict[str, list[Any]]:
 
 def _rows(found: dx.Tuning) -> dict[int, dict[str, Any]]:
     """By position, best first and the failed last."""
-    columns = {x: to_host(getattr(found, x)).tolist() for x in ("score", "spread", *BESIDE)}
+    columns = {x: plain(getattr(found, x)) for x in ("score", "spread", *BESIDE)}
     scores, table = to_host(found.scores), found.to_frame()
     return {
         at: {
             "params": found.settings[at],
             "rank": None if at in found.failed else rank,
-            **{name: None if at in found.failed else x[at] for name, x in columns.items()},
+            **{name: x[at] for name, x in columns.items()},
             "scores": scores[at, :fits],
             "tied": tied,
             "error": found.failed.get(at),
@@ -157,7 +157,7 @@ def _dimensions(found: dx.Tuning) -> list[dict[str, Any]]:
             "n_components": width,
             "params": found.settings[row["setting"]],
             "score": row[found.rank_by],
-            **{name: row[name] for name in ("gain", "q_nx")},
+            **{name: plain(row[name]) for name in ("gain", "q_nx")},
         }
         for width, row in found.dimension_frame().to_dict("index").items()
     ]
@@ -178,20 +178,19 @@ def _print_tables(found: dx.Tuning) -> None:
     beside = [name for name in BESIDE if name != found.rank_by]
 
     def cells(row: dict[str, Any]) -> list[Any]:
-        numbers = [row[key] if row[key] == row[key] else None for key in ("score", "spread")]
         verdict = "failed" if row["error"] else "yes" if row["tied"] else "no"
         verdict = "best" if row["rank"] == 1 else verdict
         values = [str(row["params"][name]) for name in names]
-        return [*values, row["rank"], *numbers, verdict, *(row[name] for name in beside)]
+        return [*values, row["rank"], row["score"], row["spread"], verdict, *map(row.get, beside)]
 
     print_table([*names, "rank", found.rank_by, "spread", "tied", *beside], [*map(cells, rows)])
     if len(widths := _dimensions(found)) > 1:
         headings = ["dimensions", found.rank_by, "gain for each", "neighbours kept", "setting"]
         lines = [
-            [x["n_components"], x["score"], x["gain"] if at else None, x["q_nx"], x["params"]]
-            for at, x in enumerate(widths)
+            [x["n_components"], x["score"], x["gain"], x["q_nx"], described(x["params"])]
+            for x in widths
         ]
         typer.echo("\nThe best at each number of dimensions")
-        print_table(headings, [[*line[:-1], described(line[-1])] for line in lines])
+        print_table(headings, lines)
     typer.echo(f"\n{found._title()}.")
     typer.echo(f"Neighbours are counted to k = {found.k}. The best picture has seed {found.seed}.")

@@ -29,8 +29,9 @@ def scoring_metric(method: Any, params: Settings, metric: Any, p: Any) -> Metric
     metric = method_settings.input_metric(given) if metric is None else metric
     if metric == "affinity":
         raise ValueError("pictures are scored against features or distances, not similarities")
-    own = given.get("p")
-    return Metric.parse(metric, (own if isinstance(own, numbers.Real) else 2.0) if p is None else p)
+    if p is None:
+        p = given["p"] if isinstance(given.get("p"), numbers.Real) else 2.0
+    return Metric.parse(metric, p)
 
 
 def metric_for_method(method: Any, metric: Any, p: Any) -> Settings:
@@ -57,7 +58,7 @@ def is_deterministic(method: Any, setting: Settings) -> bool:
 
 def expected_width(method: Any, setting: Settings) -> int:
     count = method_settings.settings(method, setting).get("n_components")
-    return max(int(count), 1) if isinstance(count, numbers.Real) else methods.DEFAULT_COMPONENTS
+    return int(count) if isinstance(count, numbers.Integral) else methods.DEFAULT_COMPONENTS
 
 
 def batches(sizes: Sequence[int], room: int) -> Iterator[range]:

@@ -56,8 +56,8 @@ class Tuning(Result):
     target : float or None
         As given.
     elbow : int or None
-        The number of dimensions after which the score levels off; None if it does not, or if
-        fewer than three were tried.
+        The number of dimensions after which the gains slow most; None if they do not, or if
+        fewer than three were tried. It depends on the range that was tried.
     n_samples, judged_rows : int
         N, and the number of rows that were ranked against all N.
 
@@ -191,16 +191,16 @@ class Tuning(Result):
         return self.result._is_fitted()
 
     def _title(self) -> str:
-        others, has_widths = len(self._tied) - 1, len(self._leaders()) > 1
+        others, (*narrower, widest) = len(self._tied) - 1, self._leaders().values()
         aim = "" if self.target is None else f" for a target of {self.target:g}"
         notes = [f"Best by {self.rank_by}{aim}: {described(self.best)}"]
         if others:
             notes.append(f"{others} other{'s' * (others > 1)} cannot be told from it")
         if np.isnan(to_host(self.spread)[list(self._order)]).any():
             notes.append("one seed cannot show how much of a gap is luck")
-        if has_widths and self.elbow:
+        if self.elbow:
             notes.append(f"gains slow after {self.elbow} dimension{'s' * (self.elbow > 1)}")
-        if has_widths and self.target is None:
+        if narrower and widest == self._order[0] and self.target is None:
             notes.append("more dimensions score better, so give a target to keep fewer")
         if self.judged_rows < self.n_samples:
             notes.append(f"from {self.judged_rows:,} of {self.n_samples:,} rows")

@@ -101,7 +101,7 @@ def test_distances_are_scored_on_the_training_rows():
         search.set_params(cv=3).fit(cdist(X, X))
 
 
-@pytest.mark.parametrize("wrong", [{"measure": "stress"}, {"k": 0}, {"metric": "nope"}])
+@pytest.mark.parametrize("wrong", [{"measure": "beauty"}, {"k": 0}, {"metric": "nope"}])
 def test_scorer_refuses_before_the_search(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         NeighbourhoodScorer(**wrong)

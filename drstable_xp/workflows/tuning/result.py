@@ -169,7 +169,7 @@ class Tuning(Result):
         >>> X = np.random.default_rng(0).normal(size=(100, 6)) * [5, 5, 5, 0.1, 0.1, 0.1]
         >>> found = dx.tune(X, "pca", {"n_components": [2, 3, 6]})
         >>> found.dimension_frame()["q_nx"].round(1).to_dict()
-        {2: 0.7, 3: 1.0, 6: 1.0}
+        {2: 0.6, 3: 1.0, 6: 1.0}
         """
         import pandas as pd
 

@@ -19,6 +19,7 @@ Method: TypeAlias = str | Callable[..., ArrayLike] | Transformer
 
 if TYPE_CHECKING:
     import numpy as np
+    from anndata import AnnData as AnnData
     from distributed import Client as Client
     from numpy.random import BitGenerator, Generator, RandomState, SeedSequence
 
@@ -26,4 +27,4 @@ if TYPE_CHECKING:
         int | np.integer | Sequence[int] | SeedSequence | BitGenerator | Generator | RandomState
     )
 else:  # slow to import, yet `typing.get_type_hints` needs the names
-    Client = Seed = object
+    AnnData = Client = Seed = object

@@ -8,7 +8,7 @@ import operator
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -36,6 +36,9 @@ def as_array(value: Any, name: str) -> Array:
     """A real-valued array. Lists and data frames become NumPy; sparse input becomes CSR."""
     if is_dataclass(value) and hasattr(value, "embedding"):  # the result of an embedding method
         value = value.embedding
+    refuse_unreadable(value, name)
+    if hasattr(value, "to_memory"):  # a sparse matrix in a backed AnnData
+        value = value.to_memory()
     if is_sparse(value):
         value = value.tocsr()
         if not value.has_canonical_format:
@@ -52,6 +55,28 @@ def as_array(value: Any, name: str) -> Array:
     if not Place.of(value).xp.isdtype(value.dtype, ("bool", "integral", "real floating")):
         raise TypeError(_about(name, f" must hold real numbers, not {value.dtype}"))
     return value
+
+
+def refuse_unreadable(value: Any, name: str) -> None:
+    """NumPy would walk through some of these for ever, and fail obscurely on the others."""
+    if hasattr(value, "obs_names") or hasattr(value, "var_names"):
+        advice = 'pass a matrix such as adata.X or adata.obsm["X_pca"], or use drstable_xp.tl'
+    elif hasattr(value, "__dask_graph__"):
+        advice = "pass the result of its .compute(); Execution(client=) shares work on a cluster"
+    elif compat.is_pydata_sparse_array(value):
+        advice = "pass its .to_scipy_sparse()"
+    elif compat.is_jax_array(value):
+        advice = "pass numpy.asarray or cupy.from_dlpack of it"
+    elif isinstance(value, str | os.PathLike):
+        advice = "read the file first, or give it to the drstable-xp command"
+    elif isinstance(value, Mapping | Iterator | Set):
+        advice = "pass an array or a data frame"
+    else:
+        return
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    called = kind.__name__ if package == "builtins" else f"{package} {kind.__name__}"
+    raise TypeError(_about(name, f" cannot be this {called}; {advice}"))
 
 
 def _as_numpy(value: Any, name: str) -> np.ndarray:

@@ -36,5 +36,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_exactly_the_public_names():
     public = {name for name in dx.__all__ if callable(getattr(dx, name))}
-    public |= {f"{x}.{name}" for x in ("kernels", "drstable") for name in getattr(dx, x).__all__}
+    public |= {f"{x}.{name}" for x in ("kernels", "drstable", "tl") for name in getattr(dx, x).__all__}
     assert set(re.findall(r"`dx\.([\w.]+)[(`]", text(ROOT / "docs" / "api.md"))) == public

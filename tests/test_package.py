@@ -21,7 +21,7 @@ LAYERS = [
     {"kernels"},
     {"quality", "embeddings"},
     {"diagnosis", "workflows", "drstable"},
-    {"io", "plot"},
+    {"io", "plot", "tl"},
     {"report"},
     {"__init__"},
     {"estimators", "bench"},

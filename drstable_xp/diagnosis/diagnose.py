@@ -22,6 +22,7 @@ from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 NEIGHBOURS = 15
+KINDS = ("merged", "separated", "torn", "misplaced", "distances")
 FEW_MISPLACED = 0.02
 MOST_LOST = 0.15  # of a sound group's own neighbours, and of its points
 NAMED_GROUPS = 5

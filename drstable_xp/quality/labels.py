@@ -9,6 +9,7 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
+from drstable_xp import inputs
 from drstable_xp.backend import to_host
 from drstable_xp.quality.pairing import first_framed, row_order
 from drstable_xp.spaces.metrics import Metric
@@ -49,9 +50,10 @@ def _label_column(labels: Any) -> Any:
     """A pandas vector, which keeps categories, dates and tuples whole; else a NumPy array."""
     import pandas as pd
 
+    inputs.refuse_unreadable(labels, "labels")
     if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
         return labels.iloc[:, 0]
-    if isinstance(labels, pd.Series | pd.Index | pd.Categorical):
+    if isinstance(labels, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return labels
     if isinstance(labels, list | tuple) and any(isinstance(x, tuple) for x in labels):
         return pd.Series(list(labels), dtype=object)

@@ -1,0 +1,5 @@
+"""Tools for an AnnData, after scanpy's conventions. docs/scanpy.md shows them in use."""
+
+from drstable_xp.tl.tools import compare, diagnose, refine
+
+__all__ = ["compare", "diagnose", "refine"]

@@ -96,6 +96,7 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
 
     def _validated(self, X: Any, reset: bool) -> Array:
         """scikit-learn's checks would refuse condensed distances, and move other arrays."""
+        inputs.refuse_unreadable(X, "X")
         is_foreign = not place_of(X).is_numpy
         if is_foreign or (reset and self._is_pairwise() and np.ndim(X) == 1):
             return validate_data(self, X, reset=reset, skip_check_array=True)

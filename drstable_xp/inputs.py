@@ -10,13 +10,16 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import array_api_compat as compat
 import numpy as np
 
 from drstable_xp.backend import Array, Place, dense_rows, is_sparse, spans, to_host
 from drstable_xp.errors import Argument, DrStableWarning, Message, Part
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def warn(message: str) -> None:
@@ -241,6 +244,33 @@ def _rounding(matrix: Array) -> float:
     xp = Place.of(matrix).xp
     coarse = xp.isdtype(matrix.dtype, "real floating") and xp.finfo(matrix.dtype).bits < 64
     return 1e-5 if coarse else 1e-7
+
+
+def columns_of(value: Any) -> pd.Index | None:
+    return value.columns if hasattr(value, "iloc") and value.ndim == 2 else None
+
+
+def in_column_order(value: Any, columns: pd.Index | None, name: str, whose: str) -> Any:
+    """A data frame with its columns matched to `columns` by name; anything else as it is.
+
+    Default names, 0, 1, 2 and so on, go by position unless the other side has them rearranged.
+    """
+    given = columns_of(value)
+    if columns is None or given is None or given.equals(columns):
+        return value
+    is_unique = given.is_unique and columns.is_unique
+    if is_unique and set(given) == set(columns):
+        return value.iloc[:, given.get_indexer(columns)]
+    if any(list(x) == list(range(len(x))) for x in (given, columns)):
+        return value
+    missing, extra = (a[~a.isin(b)] for a, b in ((columns, given), (given, columns)))
+    cause = "repeats a column's name, in another order than"
+    if len(missing):
+        cause = f"lacks the column {missing[0]!r} of"
+    elif len(extra):
+        cause = f"has a column {extra[0]!r} that is not in"
+    advice = "give it the same columns, or pass its .to_numpy() to go by position"
+    raise ValueError(_about(name, f" {cause} {whose}; {advice}"))
 
 
 def as_new_rows(value: Any, fitted: Array, width: int, what: str = "features") -> Array:

@@ -151,17 +151,21 @@ def _was_moved(ids: Ids) -> bool:
     """Whether the ids are the row numbers shuffled, or are in disorder beside a sorted column."""
     if ids.are_shuffled and ids.index.is_unique:
         return True
-    points = ids.coordinates
-    if not isinstance(points, np.ndarray) or len(points) < _FEWEST_SORTED:
-        return False
-    if not any(map(_is_sorted, points.reshape(len(points), -1).T[:3])):
+    if not is_sorted(ids.coordinates):
         return False
     names = list(map(str, ids.index))
     natural = [(len(name), name) for name in names]  # cell9 comes before cell10
     return not (ids.index.is_monotonic_increasing or _rises(names) or _rises(natural))
 
 
-def _is_sorted(column: np.ndarray) -> bool:
+def is_sorted(points: Any) -> bool:
+    """Whether the rows are in the order of one of their first coordinates."""
+    if not isinstance(points, np.ndarray) or len(points) < _FEWEST_SORTED:
+        return False
+    return any(map(_is_monotonic, points.reshape(len(points), -1).T[:3]))
+
+
+def _is_monotonic(column: np.ndarray) -> bool:
     up, down = (column[1:] > column[:-1]).sum(), (column[1:] < column[:-1]).sum()
     return min(up, down) == 0 and 2 * max(up, down) > len(column)
 

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drstable_xp.backend import to_host
+from drstable_xp.backend import P, R, to_host
+from drstable_xp.inputs import columns_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Result:
-    """Subclasses are frozen dataclasses, declared with repr=False and eq=False."""
+    """Subclasses are frozen dataclasses, declared with repr=False and eq=False.
+
+    One with a row for each sample has the field `_index`: the input's, unless that was the default.
+    """
+
+    _index: pd.Index | None = None
 
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError
@@ -38,17 +47,56 @@ class Result:
         return f"<p>{html.escape(self._title())}</p>{table}"
 
 
-def frame(columns: dict[str, Any], index: str | list[str] | None = None) -> pd.DataFrame:
+def index_of(value: Any) -> pd.Index | None:
+    """That of a pandas object, or the one that a result has kept."""
+    if isinstance(value, Result):
+        return value._index
+    return value.index if hasattr(value, "iloc") else None
+
+
+def worth_keeping(index: pd.Index | None, n: int) -> pd.Index | None:
+    """Not a default index, nor that of a Series of condensed distances."""
+    if index is None or len(index) != n:
+        return None
+    is_default = index.name is None and index.dtype.kind == "i" and (index == np.arange(n)).all()
+    return None if is_default else index
+
+
+def keeps_names(embed: Callable[P, R]) -> Callable[P, R]:
+    """Give an embedding the row and column names of the argument X."""
+
+    @functools.wraps(embed)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        found: Any = embed(*args, **kwargs)
+        X: Any = args[0] if args else kwargs["X"]
+        index = worth_keeping(index_of(X), found.embedding.shape[0])
+        columns = columns_of(X)
+        if index is None and columns is None:
+            return found
+        return replace(found, _index=index, _columns=columns)
+
+    return wrapper
+
+
+def frame(columns: dict[str, Any], index: str | list[str] | pd.Index | None = None) -> pd.DataFrame:
     """A host data frame from 1-D arrays on any device. Columns that are None are left out."""
     import pandas as pd
 
     table = pd.DataFrame({name: to_host(x) for name, x in columns.items() if x is not None})
-    return table.set_index(index) if index else table
+    return table if index is None else table.set_index(index)
 
 
-def long_frame(tables: dict[str, Any], rows: Any, k: Any, first: str = "row") -> pd.DataFrame:
-    """A data frame indexed by (row, k) from arrays of shape (rows, k)."""
+def long_frame(
+    tables: dict[str, Any], rows: Any, k: Any, first: str = "row", names: pd.Index | None = None
+) -> pd.DataFrame:
+    """A data frame indexed by (row, k) from arrays of shape (rows, k). `names` name all the rows."""
+    import pandas as pd
+
     rows, k = to_host(rows), to_host(k)
     columns = {name: to_host(x).ravel() for name, x in tables.items() if x is not None}
-    index = {first: np.repeat(rows, k.size), "k": np.tile(k, rows.size)}
-    return frame(index | columns, [first, "k"])
+    levels, titles = [np.repeat(rows, k.size), np.tile(k, rows.size)], [first, "k"]
+    if names is not None:
+        taken = names[levels[0]]
+        levels[:1] = [taken.get_level_values(level) for level in range(names.nlevels)]
+        titles[:1] = titles[:1] if names.nlevels == 1 else names.names
+    return frame(columns, pd.MultiIndex.from_arrays(levels, names=titles))

@@ -12,7 +12,8 @@ import drstable_xp as dx
 ROOT = Path(dx.__file__).parent
 LAYERS = [
     {"backend", "errors", "hints", "notices", "threads"},
-    {"allowance", "inputs", "matching", "palette", "probe", "results"},
+    {"allowance", "inputs", "matching", "palette", "probe"},
+    {"results"},
     {"spaces"},
     {"linalg"},
     {"search"},

@@ -17,8 +17,6 @@ _SETTINGS = {
     Setting("original"): "--original",
     Setting("weights", "fidelity"): "--weights fidelity",
 }
-# --metric is the data's, so a message about an embedding names the other flag.
-_OF_EMBEDDINGS = {Setting("metric", "precomputed"): Setting("embedding_metric", "precomputed")}
 
 
 def in_shell_terms(message: BaseException | str) -> str:
@@ -28,9 +26,6 @@ def in_shell_terms(message: BaseException | str) -> str:
 
 def _spelled(part: Part) -> str:
     match part:
-        case Message(parts=(Argument(name), *rest)) if name.startswith("embedding"):
-            own = (_OF_EMBEDDINGS.get(x, x) if isinstance(x, Setting) else x for x in rest)
-            return "".join(map(_spelled, [Argument(name), *own]))
         case Message():
             return "".join(map(_spelled, part.parts))
         case Phrase():

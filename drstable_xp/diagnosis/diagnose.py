@@ -17,7 +17,7 @@ from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike
 from drstable_xp.quality import formulas
 from drstable_xp.quality.labels import Labels
-from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
@@ -88,7 +88,8 @@ def diagnose(
     k = inputs.whole_number(k, "k", 1, high.n - 2, f" for {high.n} samples")
     groups = None if labels is None else labelled(Labels.of(labels, arguments, high.n))
     (near,) = neighbourhoods(high, {"embedding": low}, k, execution)
-    return diagnosis(high, low, near, groups, execution)
+    found = diagnosis(high, low, near, groups, execution)
+    return replace(found, _index=matched_index(arguments, high.n))
 
 
 def diagnosis(

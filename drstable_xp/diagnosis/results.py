@@ -10,7 +10,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import Array, to_host
-from drstable_xp.results import Result
+from drstable_xp.results import Result, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,6 +145,7 @@ class Diagnosis(Result):
     neighbours_in_picture: Array
     readings: dict[str, Reading]
     k: int
+    _index: pd.Index | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """The findings as a table on the host.
@@ -187,11 +188,9 @@ class Diagnosis(Result):
         >>> found.point_frame().columns.tolist()
         ['group', 'trustworthiness', 'continuity', 'misplaced']
         """
-        import pandas as pd
-
         groups = np.fromiter(self.labels, object)[to_host(self.group)]
         names = "trustworthiness", "continuity", "misplaced"
-        return pd.DataFrame({"group": groups} | {x: to_host(getattr(self, x)) for x in names})
+        return frame({"group": groups} | {x: getattr(self, x) for x in names}, self._index)
 
     def group_frame(self, space: str = "picture") -> pd.DataFrame:
         """One of the group × group tables, on the host.

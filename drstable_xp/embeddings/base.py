@@ -46,6 +46,8 @@ class Embedding(Result):
     method: str
     eigenvalues: Array = None
     residuals: Array = None
+    _index: pd.Index | None = None
+    _columns: pd.Index | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """The result as a table on the host.
@@ -53,7 +55,7 @@ class Embedding(Result):
         Returns
         -------
         pandas.DataFrame
-            A row for each sample, and the columns `dim1`, `dim2` and so on.
+            A row for each sample, with the input's index, and the columns `dim1`, `dim2` and so on.
 
         Examples
         --------
@@ -64,7 +66,11 @@ class Embedding(Result):
         ['dim1', 'dim2']
         """
         width = self.embedding.shape[1]
-        return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)})
+        return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)}, self._index)
+
+    def _aligned(self, X: Any) -> Any:
+        """New rows, with a data frame's columns in the fitted order."""
+        return inputs.in_column_order(X, self._columns, "X", "the fitted data")
 
     def _is_fitted(self) -> bool:
         return self.method == "softrank"

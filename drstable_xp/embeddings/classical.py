@@ -18,6 +18,7 @@ from drstable_xp.embeddings.kernel_matrix import gaussian_coordinates, product_t
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.execution.running import with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
+from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
@@ -73,6 +74,7 @@ class ClassicalMDSResult(Embedding):
         ----------
         X : array-like of shape (M, features)
             Their features or, after metric="precomputed", their distances to the N old samples.
+            A data frame's columns are matched by name.
 
         Returns
         -------
@@ -86,7 +88,7 @@ class ClassicalMDSResult(Embedding):
         >>> dx.classical_mds(X, n_components=1).transform([[4.0]]).round(6)
         array([[1.25]])
         """
-        return self._place_new(X)
+        return self._place_new(self._aligned(X))
 
 
 ClassicalMDS = ClassicalMDSResult  # its name in what 0.1.0 pickled
@@ -133,6 +135,7 @@ def typical_distance(space: Space) -> float:
 
 
 @on_input_device
+@keeps_names
 def classical_mds(
     X: ArrayLike,
     *,
@@ -266,6 +269,7 @@ class KernelPCAResult(Embedding):
 
 
 @on_input_device
+@keeps_names
 def kernel_pca(
     X: ArrayLike,
     *,
@@ -337,6 +341,7 @@ def kernel_pca(
 
 
 @on_input_device
+@keeps_names
 def isomap(
     X: ArrayLike,
     *,

@@ -34,6 +34,7 @@ from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
 from drstable_xp.errors import Argument, Message, Phrase, Setting
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric
@@ -62,6 +63,7 @@ SEEDED = ("drr", "nmds", "softrank")
 FEATURES_ONLY = ("drr", "ica", "kernel_pca", "lle", "pca")
 
 
+@keeps_names
 def embed(
     X: ArrayLike,
     method: Method | None = None,
@@ -236,6 +238,7 @@ def _by_callable(function: Callable[..., Any], name: str, X: Any, request: _Requ
 
 
 def _by_estimator(original: Any, name: str, X: Any, request: _Request) -> Embedding:
+    inputs.refuse_unreadable(X, "X")
     result = with_host_fallback(lambda data: _prepared(original, request).fit_transform(data), X)
     return _adopted(result, name, X, request.n_components)
 

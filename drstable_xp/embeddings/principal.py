@@ -14,6 +14,7 @@ from drstable_xp.embeddings.base import Embedding, checked, warn_of_zeros, widen
 from drstable_xp.embeddings.small_axes import with_small_axes
 from drstable_xp.embeddings.sparse_axes import Centred, less_in_columns, stored_spans
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.davidson import Operator
 from drstable_xp.linalg.eigen import Eigenpairs, signs, solve, solver_bytes
@@ -191,7 +192,8 @@ class PCAResult(Embedding):
         Parameters
         ----------
         X : array-like of shape (samples, features)
-            Dense or sparse rows with the original's features, on its device.
+            Dense or sparse rows with the original's features, on its device. A data frame's columns
+            are matched by name.
 
         Returns
         -------
@@ -205,13 +207,14 @@ class PCAResult(Embedding):
         >>> result.transform([[6, 8]]).round(3)
         array([[1.667]])
         """
-        return self._projection(X)
+        return self._projection(self._aligned(X))
 
 
 PCA = PCAResult  # the name that pickles from 0.1.0 hold
 
 
 @on_input_device
+@keeps_names
 def pca(X: ArrayLike, *, n_components: int = 2, execution: Execution | None = None) -> PCAResult:
     """Principal components of dense, memory-mapped or sparse features, centred but not scaled.
 

@@ -64,7 +64,7 @@ class DRRResult(Embedding):
     @on_input_device
     def transform(self, X: ArrayLike) -> Array:
         """Place new samples, given as rows with the original's features."""
-        return _unexplained(self._pca.transform(X), self._regressions) * self._signs
+        return _unexplained(self._pca.transform(self._aligned(X)), self._regressions) * self._signs
 
 
 @on_input_device

@@ -15,6 +15,7 @@ from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.classical import scaled, typical_distance
 from drstable_xp.execution.running import progress_bar, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution
+from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.base import Space
@@ -61,6 +62,7 @@ MetricMDS = MetricMDSResult  # its name in what 0.1.0 pickled
 
 
 @on_input_device
+@keeps_names
 def metric_mds(
     X: ArrayLike,
     *,

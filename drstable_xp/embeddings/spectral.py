@@ -22,6 +22,7 @@ from drstable_xp.embeddings.heat import heat_modes
 from drstable_xp.embeddings.walks import Modes, Weighted, walk_eigenpairs
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -58,6 +59,7 @@ Spectral = SpectralResult  # its name in what 0.1.0 pickled
 
 
 @on_input_device
+@keeps_names
 def laplacian_eigenmaps(
     X: ArrayLike,
     *,
@@ -129,6 +131,7 @@ def laplacian_eigenmaps(
 
 
 @on_input_device
+@keeps_names
 def diffusion_map(
     X: ArrayLike,
     *,

@@ -11,7 +11,7 @@ from drstable_xp.errors import Message, Setting
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike
-from drstable_xp.results import Result, long_frame
+from drstable_xp.results import Result, index_of, long_frame, worth_keeping
 from drstable_xp.spaces.base import all_distances
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric, MetricLike
@@ -43,6 +43,7 @@ class Neighbours(Result):
     rows: Array
     indices: Array
     distances: Array
+    _index: pd.Index | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """The result as a table on the host.
@@ -61,7 +62,7 @@ class Neighbours(Result):
         {(3, 1): 4.0, (3, 2): 6.0}
         """
         tables = {"index": self.indices, "distance": self.distances}
-        return long_frame(tables, self.rows, range(1, self.indices.shape[1] + 1))
+        return long_frame(tables, self.rows, range(1, self.indices.shape[1] + 1), names=self._index)
 
 
 @on_input_device
@@ -107,6 +108,7 @@ def pairwise_distances(
 
 
 def _stacked(X: Any, Y: Any) -> tuple[Array, int]:
+    Y = inputs.in_column_order(Y, inputs.columns_of(X), "Y", "X")
     arrays = {name: inputs.as_array(value, name) for name, value in (("X", X), ("Y", Y))}
     xp = inputs.common_place(arrays).xp
     X, Y = (inputs.as_features(array, name) for name, array in arrays.items())
@@ -160,4 +162,4 @@ def nearest_neighbours(
     k = inputs.whole_number(k, "k", 1, space.n - 1, f" for {space.n} samples")
     rows = inputs.as_rows(rows, space.n, space.place)
     found = neighbours(space, rows, k, as_execution(execution))
-    return Neighbours(rows, found.samples, found.distances)
+    return Neighbours(rows, found.samples, found.distances, worth_keeping(index_of(X), space.n))

@@ -33,7 +33,7 @@ def groups(result: Diagnosis, embedding: ArrayLike, *, ax: Axes | None = None) -
     result : Diagnosis
         From `diagnose`.
     embedding : array-like of shape (N, components)
-        The coordinates that it judged, in the order of the original's rows.
+        The coordinates that it judged. A data frame is matched by index.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default a new figure.
 
@@ -54,7 +54,7 @@ def groups(result: Diagnosis, embedding: ArrayLike, *, ax: Axes | None = None) -
     """
     style.expect(result, Diagnosis, "diagnose")
     codes = to_host(result.group)
-    points, width = coordinates(embedding, codes.size)
+    points, width = coordinates(embedding, codes.size, result)
     ax, points, size = style.axes(ax), marks.planar(points), dot_size(codes.size)
     mixed = np.random.default_rng(0).permutation(codes.size)  # so that no group covers another
     colours = to_rgba_array(list(palette.GROUPS))[codes[mixed] % len(palette.GROUPS)]

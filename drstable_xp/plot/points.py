@@ -11,6 +11,8 @@ from drstable_xp.backend import is_sparse, on_input_device, to_host
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.hints import ArrayLike
 from drstable_xp.plot import style
+from drstable_xp.results import Result
+from drstable_xp.quality.pairing import row_order
 from drstable_xp.quality.scores import Evaluation
 
 MOST_DOTS = 20_000
@@ -37,7 +39,7 @@ def pointwise(
     result : Evaluation
         From `evaluate`, or one entry of `compare`.
     embedding : array-like of shape (N, components)
-        The coordinates that it scored, in the order of the original's rows.
+        The coordinates that it scored. A data frame is matched by index.
     measure : str, default "trustworthiness"
         The name of one of the result's measures.
     k : int, optional
@@ -66,7 +68,7 @@ def pointwise(
     k = min(sizes) if k is None else k
     if k not in sizes:
         raise ValueError(f"k must be one of the sizes that were scored, {sizes}, not {k!r}")
-    points, width = coordinates(embedding, result.n_samples)
+    points, width = coordinates(embedding, result.n_samples, result.pointwise)
     values = to_host(getattr(result.pointwise, measure))[:, sizes.index(k)]
     scored, label = points[to_host(result.pointwise.rows)], f"{title} at k = {k}"
     low, high = limits or (min(np.quantile(values, 0.01), 0.99), 1.0)
@@ -89,15 +91,17 @@ def pointwise(
 
 
 @on_input_device
-def coordinates(embedding: Any, n: int) -> tuple[np.ndarray, int]:
-    """At most two columns on the host, and how many there were."""
+def coordinates(embedding: Any, n: int, result: Result) -> tuple[np.ndarray, int]:
+    """At most two columns on the host, in the order of the result's rows, and how many there were."""
     given = embedding.embedding if isinstance(embedding, Embedding) else embedding
     points = inputs.as_features(inputs.as_array(given, "embedding"), "embedding")
     rows, width = points.shape
     if rows != n:
         raise ValueError(f"embedding has {rows} rows, but the result is of {n} samples")
     points = points[:, : min(width, 2)]
-    return to_host(points.toarray() if is_sparse(points) else points).astype(np.float64), width
+    points = to_host(points.toarray() if is_sparse(points) else points).astype(np.float64)
+    order = row_order(embedding, "embedding", result, "the result")
+    return points if order is None else points[order], width
 
 
 def dot_size(n: int) -> float:

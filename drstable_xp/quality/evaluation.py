@@ -14,7 +14,7 @@ from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import formulas, sampling
 from drstable_xp.quality.labels import Labels
-from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.quality.penalties import EmbeddingPenalties, PenaltyJob, tied_share
 from drstable_xp.quality.scores import (
     BASELINE,
@@ -95,7 +95,7 @@ def evaluate(
     groups = None if labels is None else Labels.of(labels, arguments, high.n)
     rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
     spaces = {"embedding": low}
-    return evaluate_spaces(high, spaces, checked, convention, execution, groups, rows)[0]
+    return evaluate_spaces(high, spaces, checked, convention, execution, groups, rows, matched_index(arguments, high.n))[0]
 
 
 def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:
@@ -114,6 +114,7 @@ def evaluate_spaces(
     execution: Execution | None,
     labels: Labels | None = None,
     sampled: Array = None,
+    index: Any = None,
 ) -> list[Evaluation]:
     """Score several embeddings in one pass over the original."""
     place, n = original.place, original.n
@@ -133,7 +134,7 @@ def evaluate_spaces(
             name: formula.mean(formulas.exact_total(x), job.n_rows)
             for name, (formula, x) in measures.items()
         }
-        pointwise = Pointwise(k=sizes, rows=rows, **each)
+        pointwise = Pointwise(k=sizes, rows=rows, _index=index, **each)
         result = Evaluation(
             k=sizes,
             **{name: place.asarray(x) for name, x in means.items()},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +16,16 @@ from drstable_xp.matching import (
     Repeated,
     contradiction,
     counts_rows,
+    is_sorted,
     match_ids,
 )
+from drstable_xp.results import Result, index_of, worth_keeping
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:
@@ -64,6 +69,12 @@ def first_framed(arguments: Mapping[str, tuple[Any, Metric]]) -> str:
     return model.name if model.are_names else next(named, model.name)
 
 
+def matched_index(arguments: Mapping[str, tuple[Any, Metric]], n: int) -> pd.Index | None:
+    """What a result calls the matched rows."""
+    values = [arguments[first_framed(arguments)][0], *(value for value, _ in arguments.values())]
+    return worth_keeping(next((x for x in map(index_of, values) if x is not None), None), n)
+
+
 def row_order(value: Any, name: str, model: Any, model_name: str, may_move: bool = True) -> Any:
     """The positions in `value` of the model's rows; None if as they are.
 
@@ -82,7 +93,16 @@ def _order(model: Ids, other: Ids) -> np.ndarray | None:
     found, name = match_ids(model, other), other.name
     if isinstance(found, Matched):
         return found.order
+    is_kept = isinstance(model, _Kept) or isinstance(other, _Kept)
+    if is_kept and not contradiction([model, other]):
+        return None
     if isinstance(found[0], Moved):
+        if model.values is None and not is_sorted(other.coordinates):
+            inputs.warn(
+                f"the index of {name} is shuffled, and {model.name} has none, so rows are matched "
+                f"by position; if that is right, pass {name} with .to_numpy()"
+            )
+            return None
         raise ValueError(
             f"the index of {name} shows that its rows were reordered, and {model.name} has no ids "
             f"to match; put the rows back, or pass {name} with .to_numpy() to match by position"
@@ -104,13 +124,17 @@ def _refuse_two_orders(tables: list[Ids]) -> None:
 def _disagreement(first: str, second: str, cause: str) -> ValueError:
     return ValueError(
         f"the indexes of {first} and {second} disagree, and {cause}; give them the same "
-        f"index, or pass {second} with .to_numpy() to match rows by position"
+        f"index, or pass {second} as an array, with .to_numpy() or .embedding, to match rows by position"
     )
+
+
+class _Kept(Ids):
+    """A result's. It stands for its array, so it goes by position unless shared ids disagree."""
 
 
 def _ids(value: Any, name: str, coordinates: Any = None) -> Ids:
     """An index with no name that counts from 0 or 1 is what a new frame gets."""
-    if not hasattr(value, "iloc"):
+    if (index := index_of(value)) is None:
         return Ids(name)
-    index = value.index
-    return Ids(name, index, index.name in (None, "index") and counts_rows(index), coordinates)
+    counting = index.name in (None, "index") and counts_rows(index)
+    return (_Kept if isinstance(value, Result) else Ids)(name, index, counting, coordinates)

@@ -176,6 +176,7 @@ class Pointwise(Scores):
     """
 
     rows: Array
+    _index: pd.Index | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """The result as a table on the host.
@@ -183,7 +184,7 @@ class Pointwise(Scores):
         Returns
         -------
         pandas.DataFrame
-            A row for each (row, k), and a column for each measure.
+            A row for each (row, k), and a column for each measure. Rows go by the input's index.
 
         Examples
         --------
@@ -194,7 +195,7 @@ class Pointwise(Scores):
         >>> float(scores.pointwise.to_frame().loc[(0, 5), "q_nx"])
         0.8
         """
-        return long_frame(self._measures(), self.rows, self.k)
+        return long_frame(self._measures(), self.rows, self.k, names=self._index)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from drstable_xp.quality.comparison import Comparison, compare
 from drstable_xp.quality.curves import Coranking, coranking
 from drstable_xp.quality.fidelity import Fidelity, distance_fidelity
 from drstable_xp.quality.labels import Labels
-from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.spaces.subset import subset
@@ -49,7 +49,7 @@ class Study:
     p: float = 2.0
     k: Any = None
     convention: str = "standard"
-    ids: Sequence[Any] | None = None
+    ids: Any = None
     labels: Any = None
     sample: int | None = None
     seed: int = 0
@@ -99,6 +99,8 @@ def examine(study: Study, execution: Execution) -> Examination:
     }
     original, *others = matched_spaces(arguments)
     n, pictures = original.n, dict(zip(study.embeddings, others, strict=True))
+    if study.ids is None:
+        study = replace(study, ids=matched_index(arguments, n))
     labels = None if study.labels is None else Labels.of(study.labels, arguments, n)
     shared: dict[str, Any] = {"metric": study.metric, "p": study.p, "rng": study.seed}
     sizes = default_sizes(n) if study.k is None else inputs.whole_numbers(study.k, "k", 1, n - 2)

@@ -91,7 +91,6 @@ def write_report(
     )
     if len(set(names)) < len(names):
         raise ValueError("two of the embeddings' names are the same as text")
-    framed = [x for x in (original, *embeddings.values()) if hasattr(x, "iloc")]
     study = Study(
         name=name,
         original=original,
@@ -101,7 +100,6 @@ def write_report(
         p=p,
         k=k,
         convention=convention,
-        ids=framed[0].index if framed else None,
         labels=labels,
         sample=sample,
         seed=as_seed(rng),

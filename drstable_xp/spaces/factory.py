@@ -39,7 +39,7 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
                 Argument(name),
                 " looks like a distance matrix but is used as features; "
                 "if it holds distances, pass ",
-                Setting("metric", "precomputed"),
+                Setting(f"{'embedding_' * name.startswith('embedding')}metric", "precomputed"),
                 " for it",
             )
         )

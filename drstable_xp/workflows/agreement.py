@@ -15,7 +15,7 @@ from drstable_xp.backend import Array, Place, dense_rows, namespace, on_input_de
 from drstable_xp.errors import Argument, Message
 from drstable_xp.hints import ArrayLike, Name
 from drstable_xp.quality.correlation import unit_ranks
-from drstable_xp.results import Result, frame
+from drstable_xp.results import Result, frame, index_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -142,8 +142,8 @@ def estimate_stability(
     given = {}
     listed: Iterable[Any] = subsets.values() if isinstance(subsets, Mapping) else subsets
     for number, subset in enumerate(listed):
-        if hasattr(subset, "iloc"):
-            subset = subset.index, subset
+        if (index := index_of(subset)) is not None:
+            subset = index, subset
         if not isinstance(subset, tuple | list) or len(subset) != 2:
             raise TypeError(f"subset {number} must be a pair (row ids, embedding) or a data frame")
         name = f"the embedding of subset {number}"

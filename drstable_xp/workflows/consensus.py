@@ -20,7 +20,7 @@ from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.hints import ArrayLike, Method, Name, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.quality import formulas
-from drstable_xp.quality.pairing import matched_spaces, named_embeddings
+from drstable_xp.quality.pairing import matched_index, matched_spaces, named_embeddings
 from drstable_xp.quality.penalties import PenaltyJob
 from drstable_xp.spaces.base import Space, all_distances
 from drstable_xp.spaces.features import Features
@@ -186,7 +186,8 @@ def consensus(
         raise TypeError(Message(REFINE, f" takes no parameters, but got {', '.join(params)}"))
     told = {} if embedder is None else _for_distances(method, embedder.name, params)
     arguments = {} if original is None else {"original": (original, Metric.parse(metric, p))}
-    spaces = matched_spaces(arguments | {called[x]: (embeddings[x], EUCLIDEAN) for x in called})
+    arguments |= {called[x]: (embeddings[x], EUCLIDEAN) for x in called}
+    spaces = matched_spaces(arguments)
     parts = tuple(space for space in spaces[-len(called) :] if isinstance(space, Features))
     place, n = spaces[0].place, spaces[0].n
     xp, count = place.xp, component_count(n_components, n, spare=1)
@@ -201,7 +202,7 @@ def consensus(
     shares = scores / xp.sum(scores, axis=1, keepdims=True)
     space = blend.Blend(shares / (2 * lengths), Metric("precomputed"), parts)
 
-    made = partial(Consensus, weights=shares, names=tuple(called), weighting=weights)
+    made = partial(Consensus, weights=shares, names=tuple(called), weighting=weights, _index=matched_index(arguments, n))
     if embedder is None:
         starts = {
             name: on_axes(x.points(slice(0, n)), count)

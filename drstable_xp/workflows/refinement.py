@@ -17,7 +17,7 @@ from drstable_xp.execution.settings import Execution, as_execution, unnamed
 from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.linalg.eigen import signs
 from drstable_xp.quality import sampling
-from drstable_xp.quality.pairing import matched_spaces
+from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.quality.row_aucs import RowAucJob
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
@@ -61,9 +61,10 @@ class Refinement(Embedding):
     auc_before: float
     auc_after: float
     judged_rows: int
+    _was_fitted: bool = False
 
     def _is_fitted(self) -> bool:
-        return self.refined
+        return self.refined or self._was_fitted
 
     def _title(self) -> str:
         if not self.refined:
@@ -138,6 +139,8 @@ def refine(
         auc_before=before,
         auc_after=after if refined else before,
         judged_rows=verdict.aucs.shape[0],
+        _index=matched_index(arguments, space.n),
+        _was_fitted=isinstance(embedding, Embedding) and embedding._is_fitted(),
     )
 
 

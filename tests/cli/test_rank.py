@@ -31,7 +31,7 @@ def test_the_json_and_the_files_hold_the_librarys_result(run):
 
 
 def test_the_table_the_plot_and_a_warning_use_the_files_names(run, tmp_path):
-    result = run("rank more.csv --top 3 --resamples 20 --plot ranks.svg")
+    result = run("rank more.csv --keep year --top 3 --resamples 20 --plot ranks.svg")
     best = dx.rank_items(FRAME, n_resamples=1).to_frame()["rank"].idxmin()
     assert result.stdout.splitlines()[3].split()[:2] == [best, "1"]
     assert "and 37 more" in result.stdout

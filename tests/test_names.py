@@ -1,0 +1,124 @@
+"""Row and column names survive every call."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import drstable_xp as dx
+
+VALUES = np.random.default_rng(0).normal(size=(40, 4)) * [6, 3, 1, 0.5]
+ORDER = np.random.default_rng(1).permutation(40)
+INDEXES = {
+    "text": pd.Index([f"s{row}" for row in range(40)], name="id"),
+    "shuffled": pd.Index(ORDER),
+    "dates": pd.date_range("2020", periods=40, tz="UTC"),
+    "levels": pd.MultiIndex.from_product([list("ab"), range(20)], names=["site", "plot"]),
+}
+METHODS = "pca classical_mds metric_mds kernel_pca isomap laplacian_eigenmaps diffusion_map"
+
+
+@pytest.fixture(params=INDEXES)
+def table(request):
+    return pd.DataFrame(VALUES, INDEXES[request.param], list("wxyz"))
+
+
+def test_tables_have_the_index(table):
+    picture = table[["w", "x"]]
+    results = [getattr(dx, name)(table) for name in METHODS.split()]
+    results += [dx.embed(table, x) for x in ("drr", "nmds", lambda X: np.asarray(X)[:, :2])]
+    results += [dx.pca(results[0]), dx.consensus({"a": picture}, method="classical_mds")]
+    for result in pickle.loads(pickle.dumps(results)):
+        pd.testing.assert_index_equal(result.to_frame().index, table.index)
+        assert table.join(result.to_frame())["dim1"].tolist() == result.embedding[:, 0].tolist()
+    found = dx.diagnose(table, picture.iloc[ORDER])
+    pd.testing.assert_index_equal(found.point_frame().index, table.index)
+    near = dx.kernels.nearest_neighbours(table, k=2, rows=[7]).to_frame()
+    assert near.xs(1, level="k").index.tolist() == [table.index[7]]
+
+
+def test_refining_keeps_the_index_of_either_argument():
+    picture = pd.DataFrame(VALUES[:, 2:], INDEXES["text"])
+    assert dx.refine(VALUES, picture).to_frame().index.equals(picture.index)
+
+
+def test_scores_by_point_can_be_assigned_to_a_sorted_frame(table):
+    expected = dx.evaluate(VALUES, VALUES[:, :2], sample=20, rng=0).pointwise
+    shared = {"sample": 20, "rng": 0}
+    for scores in (
+        dx.evaluate(table, VALUES[:, :2], **shared),
+        dx.compare(table, {"a": VALUES[:, :2]}, **shared)["a"],
+    ):
+        target = table.sort_values("y")
+        target["t"] = scores.pointwise.to_frame().xs(5, level="k")["trustworthiness"]
+        found = target["t"].loc[table.index[expected.rows]]
+        assert found.tolist() == expected.trustworthiness[:, 0].tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_results_go_back_into_calls(table):
+    expected = dx.trustworthiness(VALUES, dx.pca(VALUES))
+    moved = dx.pca(table.iloc[ORDER])
+    for original, embedding in [
+        (table, moved),
+        (table, moved.to_frame()),
+        (dx.pca(table, n_components=4), moved),
+        (VALUES[ORDER], moved),
+        (table.iloc[ORDER].rename(index="other {}".format), moved),
+        (dx.pca(table, n_components=4), pd.DataFrame(dx.pca(VALUES).embedding)),
+    ]:
+        assert dx.trustworthiness(original, embedding) == expected
+    assert dx.estimate_stability([dx.pca(table.iloc[2:]), moved]).n_stable == 2
+
+
+def test_a_result_of_other_rows_is_refused():
+    table = pd.DataFrame(VALUES, INDEXES["text"])
+    with pytest.raises(ValueError, match="disagree"):
+        dx.evaluate(table.iloc[1:], dx.pca(table.iloc[:-1]))
+
+
+def test_an_array_beside_a_shuffled_index_goes_by_position_unless_it_was_sorted():
+    labels, picture = pd.Series(VALUES[:, 0] > 0, ORDER), pd.DataFrame(VALUES[:, :2], ORDER)
+    with pytest.warns(dx.DrStableWarning, match="matched by position"):
+        found = dx.evaluate(VALUES, picture, labels=labels)
+    plain = dx.evaluate(VALUES, VALUES[:, :2], labels=labels.to_numpy())
+    assert found.to_frame().equals(plain.to_frame())
+    with pytest.raises(ValueError, match="reordered"):
+        dx.evaluate(VALUES, pd.DataFrame(VALUES[:, :2]).sort_values(0))
+
+
+def test_arrays_and_default_indexes_stay_by_position():
+    assert isinstance(dx.pca(VALUES).to_frame().index, pd.RangeIndex)
+    shuffled = pd.DataFrame(VALUES, ORDER)
+    found = dx.trustworthiness(shuffled, dx.pca(pd.DataFrame(VALUES)))
+    assert found == dx.trustworthiness(VALUES, dx.pca(VALUES))
+
+
+def test_transform_aligns_columns_or_refuses():
+    table = pd.DataFrame(VALUES, INDEXES["text"], list("wxyz"))
+    square = pd.DataFrame(cdist(VALUES, VALUES), table.index, table.index)
+    for fit, data in [
+        (dx.pca(table), table),
+        (dx.pca(pd.DataFrame(VALUES)), pd.DataFrame(VALUES)),
+        (dx.embed(table, "drr"), table),
+        (dx.classical_mds(table, metric="manhattan"), table),
+        (dx.classical_mds(square, metric="precomputed"), square),
+    ]:
+        for given in data.iloc[:, ::-1], data.to_numpy(), pd.DataFrame(data.to_numpy()):
+            np.testing.assert_allclose(fit.transform(given), fit.embedding, atol=1e-8)
+    for wrong, cause in (table.rename(columns={"x": "v"}), "lacks the column 'x'"), (table.assign(v=0), "has a column 'v'"):
+        with pytest.raises(ValueError, match=cause):
+            dx.pca(table).transform(wrong)
+    np.testing.assert_allclose(dx.kernels.pairwise_distances(table, table.iloc[:, ::-1]), square)
+
+
+def test_a_map_is_drawn_in_the_order_of_its_scores():
+    plot = pytest.importorskip("drstable_xp.plot", exc_type=ImportError)
+    from matplotlib.figure import Figure
+
+    picture = pd.DataFrame(VALUES[:, :2], INDEXES["text"])
+    scores = dx.evaluate(pd.DataFrame(VALUES, picture.index), picture)
+    drawn = [plot.pointwise(scores, x, ax=Figure().add_subplot()) for x in (picture, picture[::-1])]
+    np.testing.assert_array_equal(*(ax.collections[0].get_offsets() for ax in drawn))

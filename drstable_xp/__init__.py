@@ -1,10 +1,12 @@
 """Exact scores of how far a low-dimensional embedding can be trusted, on CPU or GPU."""
 
-from drstable_xp import drstable, kernels
+from drstable_xp import drstable, kernels, tl
 from drstable_xp.diagnosis.diagnose import diagnose
 from drstable_xp.diagnosis.results import Diagnosis, Finding, Reading
 from drstable_xp.embeddings.base import Embedding
-from drstable_xp.embeddings.classical import ClassicalMDSResult, classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.classical import ClassicalMDSResult, classical_mds
+from drstable_xp.embeddings.geodesic import isomap
+from drstable_xp.embeddings.kernel_components import KernelPCAResult, kernel_pca
 from drstable_xp.embeddings.methods import embed
 from drstable_xp.embeddings.principal import PCAResult, pca
 from drstable_xp.embeddings.smacof import MetricMDSResult, metric_mds
@@ -54,6 +56,7 @@ __all__ = [
     "GroupFidelity",
     "GroupInterval",
     "Interval",
+    "KernelPCAResult",
     "MemoryBudgetError",
     "MetricMDSResult",
     "Neighbours",
@@ -90,6 +93,7 @@ __all__ = [
     "rank_items",
     "refine",
     "stability",
+    "tl",
     "trustworthiness",
     "tune",
     "write_report",

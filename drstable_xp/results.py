@@ -89,7 +89,7 @@ def frame(columns: dict[str, Any], index: str | list[str] | pd.Index | None = No
 def long_frame(
     tables: dict[str, Any], rows: Any, k: Any, first: str = "row", names: pd.Index | None = None
 ) -> pd.DataFrame:
-    """A data frame indexed by (row, k) from arrays of shape (rows, k). `names` name all the rows."""
+    """A data frame indexed by (row, k) from arrays of shape (rows, k). `names` are of all rows."""
     import pandas as pd
 
     rows, k = to_host(rows), to_host(k)

@@ -19,6 +19,8 @@ def text(page):
 @pytest.mark.parametrize("page", [x for x in PAGES if "```python" in text(x)], ids=lambda x: x.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name == "scanpy.md":
+        pytest.importorskip("scanpy")
     program = "\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL))
     exec(compile(program, page.name, "exec"), {})
 
@@ -36,5 +38,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_exactly_the_public_names():
     public = {name for name in dx.__all__ if callable(getattr(dx, name))}
-    public |= {f"{x}.{name}" for x in ("kernels", "drstable", "tl") for name in getattr(dx, x).__all__}
+    public |= {
+        f"{x}.{name}" for x in ("kernels", "drstable", "tl") for name in getattr(dx, x).__all__
+    }
     assert set(re.findall(r"`dx\.([\w.]+)[(`]", text(ROOT / "docs" / "api.md"))) == public

@@ -86,6 +86,10 @@ def test_files_and_frames_agree(tmp_path):
 
     for a, b in itertools.product(range(len(INDEXES)), repeat=2):
         of_files = outcome(lambda a=a, b=b: match_rows(tables[a], tables[b]).values)
+        if a == 0 and of_files == "refused":  # an array, unlike a file, may share a frame's order
+            with pytest.warns(dx.DrStableWarning, match="shuffled"):
+                assert of_frames(a, b) is X
+            continue
         assert of_files == outcome(lambda a=a, b=b: of_frames(a, b)), (a, b)
 
 

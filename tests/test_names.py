@@ -108,7 +108,10 @@ def test_transform_aligns_columns_or_refuses():
     ]:
         for given in data.iloc[:, ::-1], data.to_numpy(), pd.DataFrame(data.to_numpy()):
             np.testing.assert_allclose(fit.transform(given), fit.embedding, atol=1e-8)
-    for wrong, cause in (table.rename(columns={"x": "v"}), "lacks the column 'x'"), (table.assign(v=0), "has a column 'v'"):
+    for wrong, cause in (
+        (table.rename(columns={"x": "v"}), "lacks the column 'x'"),
+        (table.assign(v=0), "has a column 'v'"),
+    ):
         with pytest.raises(ValueError, match=cause):
             dx.pca(table).transform(wrong)
     np.testing.assert_allclose(dx.kernels.pairwise_distances(table, table.iloc[:, ::-1]), square)

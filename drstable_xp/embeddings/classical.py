@@ -1,4 +1,4 @@
-"""Classical MDS, and the two methods that differ from it only in their matrix."""
+"""Classical MDS, which is also called principal coordinates analysis."""
 
 from __future__ import annotations
 
@@ -9,19 +9,16 @@ from typing import Any
 import numpy as np
 
 from drstable_xp import inputs
-from drstable_xp.backend import Array, Place, dense_rows, on_input_device, spans
-from drstable_xp.embeddings import graphs
-from drstable_xp.embeddings.base import Embedding, checked, component_count
+from drstable_xp.backend import Array, dense_rows, on_input_device, spans
+from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.corrections import KINDS, NO_CORRECTION, Correction, least_correction
-from drstable_xp.embeddings.gram import Coordinates, Tile, coordinates, quick_tiles
-from drstable_xp.embeddings.kernel_matrix import gaussian_coordinates, product_tile
+from drstable_xp.embeddings.gram import Coordinates, coordinates, quick_tiles
 from drstable_xp.embeddings.principal import principal
 from drstable_xp.execution.running import with_rulers
-from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
-from drstable_xp.results import keeps_names
+from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike
+from drstable_xp.results import keeps_names
 from drstable_xp.spaces.base import Space
-from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.spaces.precomputed import Precomputed
@@ -239,175 +236,3 @@ def scaled(
             additive_constant=placing.correction.in_units(unit),
             _place_new=placing,
         )
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class KernelPCAResult(Embedding):
-    """The result of `kernel_pca`.
-
-    Attributes
-    ----------
-    embedding : array of shape (N, components)
-        The coordinates, on the input's device.
-    method : str
-        Always "kernel_pca".
-    eigenvalues, residuals : array of shape (components,)
-        Each component's eigenvalue, and the residual of its equation.
-    gamma : float or None
-        The kernel's γ, if it has one.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import drstable_xp as dx
-    >>> X = np.random.default_rng(0).normal(size=(100, 4))
-    >>> dx.kernel_pca(X).gamma, f"{dx.kernel_pca(1000 * X).gamma:.0e}"
-    (0.25, '1e-07')
-    """
-
-    gamma: float | None
-
-
-@on_input_device
-@keeps_names
-def kernel_pca(
-    X: ArrayLike,
-    *,
-    n_components: int = 2,
-    kernel: str = "rbf",
-    gamma: float | None = None,
-    degree: int = 3,
-    coef0: float = 1.0,
-    execution: Execution | None = None,
-) -> Embedding:
-    """Principal components in the feature space of one of scikit-learn's kernels.
-
-    Parameters
-    ----------
-    X : array-like of shape (N, features)
-        The data, or the N × N kernel matrix with kernel="precomputed".
-    n_components : int, default 2
-        Dimensions of the embedding.
-    kernel : {"rbf", "poly", "linear", "precomputed"}, default "rbf"
-        exp(−γ·d²), (γ·x·y + coef0)^degree, x·y, or X itself.
-    gamma : float, optional
-        γ; by default 1 / features. Where "rbf" would then be too narrow for the data, as with
-        unscaled features, it is 1 / the median d².
-    degree : int, default 3
-        The power of "poly".
-    coef0 : float, default 1.0
-        The constant of "poly".
-    execution : Execution, optional
-        Memory, threads, accelerator and cluster.
-
-    Returns
-    -------
-    Embedding
-        The coordinates, the eigenvalues of the centred kernel matrix, and the `gamma` used.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import drstable_xp as dx
-    >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
-    >>> dx.kernel_pca(X, gamma=0.01).eigenvalues.round(2)
-    array([18.42, 10.28])
-    """
-    inputs.one_of(kernel, "kernel", ("rbf", "poly", "linear", "precomputed"))
-    given = kernel == "precomputed"
-    X = inputs.as_symmetric(X, "X") if given else inputs.as_features(inputs.as_array(X, "X"), "X")
-    (n, width), place = X.shape, Place.of(X)
-    count = component_count(n_components, n)
-    gamma = None if gamma is None else inputs.positive(gamma, "gamma")
-    degree, execution = inputs.whole_number(degree, "degree", 1), as_execution(execution)
-
-    def solved(tile: Tile) -> Coordinates:
-        return coordinates(tile, n, 1 if given else width, place, count, execution)
-
-    if kernel == "rbf":
-        found, gamma = gaussian_coordinates(
-            make_space(X, Metric("sqeuclidean"), "X"), gamma, solved
-        )
-    else:
-        gamma = gamma or 1 / width
-        found = solved(product_tile(X, kernel, gamma, degree, float(coef0)))
-    return KernelPCAResult(
-        gamma=gamma if kernel in ("rbf", "poly") else None,
-        embedding=found.embedding,
-        method="kernel_pca",
-        eigenvalues=found.eigenvalues,
-        residuals=found.residuals,
-    )
-
-
-@on_input_device
-@keeps_names
-def isomap(
-    X: ArrayLike,
-    *,
-    n_components: int = 2,
-    n_neighbors: int | None = None,
-    radius: float | None = None,
-    metric: MetricLike = "euclidean",
-    p: float = 2.0,
-    disconnected: str = "join",
-    execution: Execution | None = None,
-) -> Embedding:
-    """Classical MDS of the shortest paths through a neighbour graph.
-
-    SciPy finds the paths on the host, which takes 12·N² bytes.
-
-    Parameters
-    ----------
-    X : array-like of shape (N, features)
-        The data, or its square or condensed distances with metric="precomputed".
-    n_components : int, default 2
-        Dimensions of the embedding.
-    n_neighbors : int, optional
-        Join two samples when either is among this many nearest of the other. Without a `radius`,
-        the default is 15, or N − 1 if that is less.
-    radius : float, optional
-        Join the samples within this distance instead.
-    metric : str or callable, default "euclidean"
-        The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
-        function of two rows.
-    p : float, default 2.0
-        The order of the "minkowski" metric.
-    disconnected : {"join", "raise"}, default "join"
-        Join a graph in several pieces by its shortest edges, with a warning, or refuse it.
-    execution : Execution, optional
-        Memory, threads, accelerator and cluster.
-
-    Returns
-    -------
-    Embedding
-        The coordinates and their eigenvalues.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import drstable_xp as dx
-    >>> angle = np.linspace(0, np.pi, 50)
-    >>> X = np.column_stack([np.cos(angle), np.sin(angle)])
-    >>> found = dx.isomap(X, n_components=1, n_neighbors=2)
-    >>> round(float(np.ptp(found.embedding)), 2)  # the length of the arc
-    3.14
-    """
-    space, count = checked(X, Metric.parse(metric, p), n_components)
-    execution, n = as_execution(execution), space.n
-    resources = Resources.of(execution, Place.of(np.empty(0)))
-    resources.demand(12 * n * n, f"Isomap of {n} samples", ", or try laplacian_eigenmaps")
-    graph = graphs.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
-    paths = graphs.shortest_paths(graph, execution)
-    unit = float(paths.max()) or 1.0
-
-    def tile(rows: slice, columns: slice) -> Array:
-        return _halved_squares(space.place.asarray(paths[rows, columns]), unit)
-
-    found = coordinates(tile, n, 1, space.place, count, reduced(execution, paths.nbytes))
-    return Embedding(
-        embedding=found.embedding * unit,
-        method="isomap",
-        eigenvalues=found.eigenvalues * unit * unit,
-        residuals=found.residuals * unit * unit,
-    )

@@ -22,8 +22,10 @@ from drstable_xp.backend import (
     require,
 )
 from drstable_xp.embeddings.base import Embedding, checked
-from drstable_xp.embeddings.classical import classical_mds, isomap, kernel_pca
+from drstable_xp.embeddings.classical import classical_mds
+from drstable_xp.embeddings.geodesic import isomap
 from drstable_xp.embeddings.host_copies import moved_to, place_of, with_host_fallback
+from drstable_xp.embeddings.kernel_components import kernel_pca
 from drstable_xp.embeddings.nonmetric import nmds
 from drstable_xp.embeddings.principal import pca
 from drstable_xp.embeddings.refusals import called, mark_sizes
@@ -34,9 +36,9 @@ from drstable_xp.embeddings.spectral import diffusion_map, laplacian_eigenmaps
 from drstable_xp.embeddings.third_party import THIRD_PARTY, Params
 from drstable_xp.errors import Argument, Message, Phrase, Setting
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike, Method, Seed
 from drstable_xp.linalg.eigen import signs
+from drstable_xp.results import keeps_names
 from drstable_xp.spaces.metrics import Metric
 
 DEFAULT_COMPONENTS = 2

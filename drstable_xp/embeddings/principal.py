@@ -14,10 +14,10 @@ from drstable_xp.embeddings.base import Embedding, checked, warn_of_zeros, widen
 from drstable_xp.embeddings.small_axes import with_small_axes
 from drstable_xp.embeddings.sparse_axes import Centred, less_in_columns, stored_spans
 from drstable_xp.execution.settings import Execution, Resources, as_execution
-from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.davidson import Operator
 from drstable_xp.linalg.eigen import Eigenpairs, signs, solve, solver_bytes
+from drstable_xp.results import keeps_names
 from drstable_xp.spaces.features import Features
 from drstable_xp.spaces.metrics import Metric
 from drstable_xp.spaces.sparse import SparseFeatures

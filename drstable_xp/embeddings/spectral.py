@@ -22,9 +22,9 @@ from drstable_xp.embeddings.heat import heat_modes
 from drstable_xp.embeddings.walks import Modes, Weighted, walk_eigenpairs
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.results import keeps_names
 from drstable_xp.hints import ArrayLike
 from drstable_xp.linalg.eigen import signs
+from drstable_xp.results import keeps_names
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 

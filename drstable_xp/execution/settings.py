@@ -20,7 +20,8 @@ from drstable_xp.hints import Client
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """How to run. No setting changes a score, but a small budget makes Spearman's a sampled one.
+    """How to run. No setting changes a score, but a small budget makes Spearman's and
+    Kruskal's sampled ones.
 
     A picture that is fitted to ranks differs in detail between accelerators.
 

@@ -11,9 +11,9 @@ from drstable_xp.backend import is_sparse, on_input_device, to_host
 from drstable_xp.embeddings.base import Embedding
 from drstable_xp.hints import ArrayLike
 from drstable_xp.plot import style
-from drstable_xp.results import Result
 from drstable_xp.quality.pairing import row_order
 from drstable_xp.quality.scores import Evaluation
+from drstable_xp.results import Result
 
 MOST_DOTS = 20_000
 CELLS = 160
@@ -92,7 +92,7 @@ def pointwise(
 
 @on_input_device
 def coordinates(embedding: Any, n: int, result: Result) -> tuple[np.ndarray, int]:
-    """At most two columns on the host, in the order of the result's rows, and how many there were."""
+    """At most two columns on the host, in the result's row order, and how many there were."""
     given = embedding.embedding if isinstance(embedding, Embedding) else embedding
     points = inputs.as_features(inputs.as_array(given, "embedding"), "embedding")
     rows, width = points.shape

@@ -15,7 +15,7 @@ from drstable_xp.hints import ArrayLike, Name, Seed
 from drstable_xp.quality import measures
 from drstable_xp.quality.evaluation import evaluate_spaces, intervals, sizes
 from drstable_xp.quality.labels import Labels
-from drstable_xp.quality.pairing import matched_spaces, named_embeddings
+from drstable_xp.quality.pairing import matched_index, matched_spaces, named_embeddings
 from drstable_xp.quality.scores import BASELINE, MEASURES, Evaluation, Means
 from drstable_xp.results import Result
 from drstable_xp.spaces.base import Space
@@ -272,7 +272,8 @@ def compare(
     groups = None if labels is None else Labels.of(labels, arguments, high.n)
     gauge = measures.Gauge.of(high, groups, sample, rng)
     spaces = dict(zip(called.values(), lows, strict=True))
-    results = evaluate_spaces(high, spaces, checked, convention, execution, groups, gauge.rows)
+    rows, index = gauge.rows, matched_index(arguments, high.n)
+    results = evaluate_spaces(high, spaces, checked, convention, execution, groups, rows, index)
     if rank_by in MEASURES:
         scores = np.stack([to_host(getattr(x, rank_by)) for x in results])
     else:

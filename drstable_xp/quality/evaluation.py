@@ -95,7 +95,9 @@ def evaluate(
     groups = None if labels is None else Labels.of(labels, arguments, high.n)
     rows = None if sample is None else sampling.query_rows(high.n, sample, rng, high.place)
     spaces = {"embedding": low}
-    return evaluate_spaces(high, spaces, checked, convention, execution, groups, rows, matched_index(arguments, high.n))[0]
+    return evaluate_spaces(
+        high, spaces, checked, convention, execution, groups, rows, matched_index(arguments, high.n)
+    )[0]
 
 
 def sizes(k: Any, name: str, n: int, convention: str) -> tuple[int, ...]:

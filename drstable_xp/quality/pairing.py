@@ -124,7 +124,7 @@ def _refuse_two_orders(tables: list[Ids]) -> None:
 def _disagreement(first: str, second: str, cause: str) -> ValueError:
     return ValueError(
         f"the indexes of {first} and {second} disagree, and {cause}; give them the same "
-        f"index, or pass {second} as an array, with .to_numpy() or .embedding, to match rows by position"
+        f"index, or pass {second} with .to_numpy(), or its .embedding, to match rows by position"
     )
 
 

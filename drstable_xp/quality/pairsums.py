@@ -11,6 +11,7 @@ from drstable_xp.execution.jobs import SUMMED, Tally
 from drstable_xp.execution.planning import Plan, plan_tiles
 from drstable_xp.execution.settings import Resources
 from drstable_xp.spaces.base import Space
+from drstable_xp.threads import stop_if_abandoned
 
 BINS = 64
 
@@ -81,6 +82,7 @@ class PairSumJob:
             sums, shepard = place.full((rows.shape[0], 5), 0.0), place.full(BINS**2 + 1, 0)
             kept = []
             for columns in spans(n, width, block.start // width * width * self.every_row):
+                stop_if_abandoned()
                 others = place.arange(columns.start, columns.stop)
                 paired = others > rows[:, None] if self.every_row else others != rows[:, None]
                 d, e = (space.tile(rows, columns) for space in spaces)

@@ -59,7 +59,7 @@ def maps(adata: AnnData, but: str | None) -> list[str]:
 
 
 def picture(adata: AnnData, key: str) -> Array:
-    """Of a wide entry, the two columns that scanpy draws: it skips a diffusion map's constant one."""
+    """Of a wide entry, the two columns that scanpy draws, without a diffusion map's first."""
     name, first = f"adata.obsm[{key!r}]", int(key == "X_diffmap")
     points = inputs.as_features(inputs.as_array(adata.obsm[key], name), name)
     return points[:, first : first + 2] if first or points.shape[1] > WIDEST_MAP else points

@@ -197,7 +197,8 @@ def compare(
     data, source = slots.representation(adata, use_rep, layer, n_pcs)
     if bases is None:
         bases = slots.maps(adata, but=source["use_rep"])
-    keys = {x.removeprefix("X_"): slots.basis_key(adata, x) for x in np.atleast_1d(bases).tolist()}
+    bases = [bases] if isinstance(bases, str) else bases
+    keys = {x.removeprefix("X_"): slots.basis_key(adata, x) for x in bases}
     data, *pictures = slots.together(data, *(slots.picture(adata, x) for x in keys.values()))
     found = comparison.compare(
         data,

@@ -202,7 +202,13 @@ def consensus(
     shares = scores / xp.sum(scores, axis=1, keepdims=True)
     space = blend.Blend(shares / (2 * lengths), Metric("precomputed"), parts)
 
-    made = partial(Consensus, weights=shares, names=tuple(called), weighting=weights, _index=matched_index(arguments, n))
+    made = partial(
+        Consensus,
+        weights=shares,
+        names=tuple(called),
+        weighting=weights,
+        _index=matched_index(arguments, n),
+    )
     if embedder is None:
         starts = {
             name: on_axes(x.points(slice(0, n)), count)

@@ -34,6 +34,9 @@ def test_every_plot_takes_results_on_any_device(xp):
         "pointwise": [scores, y],
         "coranking": [curves],
         "shepard": [dx.distance_fidelity(x, y)],
+        "groups": [dx.diagnose(x, y), y],
+        "group_table": [dx.diagnose(x, y)],
+        "ranking": [dx.rank_items(xp(np.tile(X, 3)), n_resamples=20)],
         "spectrum": [dx.pca(x)],
         "stability": [dx.estimate_stability(subsets, threshold=[0.5, 0.9])],
     }

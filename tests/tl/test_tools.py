@@ -43,7 +43,9 @@ def test_everything_survives_a_file(adata, tmp_path):
     assert stored["umap"]["params"]["use_rep"] == "X_pca"
     assert stored["sound"]["findings"].empty
     assert back.obs["tsne_group"].nunique() == 4
-    np.testing.assert_array_equal(back.obsm["X_umap_refined"], dx.refine(DATA[:, :3], FAULTY).embedding)
+    np.testing.assert_array_equal(
+        back.obsm["X_umap_refined"], dx.refine(DATA[:, :3], FAULTY).embedding
+    )
     assert stored["compare"]["ranking"].to_dict("list") == table.to_dict("list")
     fitted = dict(zip(table["basis"], table["fitted"], strict=True))
     assert fitted == {"umap_refined": True, "tsne": False, "umap": False}
@@ -67,7 +69,10 @@ def test_backed_matrices_and_copies(adata, tmp_path, source, is_dense):
 def test_a_view_leaves_its_parent_alone(adata):
     dx.tl.diagnose(adata, "tsne")
     dx.tl.diagnose(view := adata[:200], "pca")
-    assert view.obs["pca_continuity"].tolist() == dx.diagnose(DATA[:200], SOUND[:200]).continuity.tolist()
+    assert (
+        view.obs["pca_continuity"].tolist()
+        == dx.diagnose(DATA[:200], SOUND[:200]).continuity.tolist()
+    )
     assert list(adata.uns["drstable_xp"]) == ["tsne"] and "pca_continuity" not in adata.obs
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 import drstable_xp as dx
 from drstable_xp.backend import to_host
@@ -12,6 +12,8 @@ from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
 from drstable_xp.cli.printing import plain, print_json, print_table, print_written
+
+_EVIDENCE = ("stress", "converged", "explained_ratio", "additive_constant", "t", "gamma")
 
 
 def embed(
@@ -49,14 +51,19 @@ def embed(
         save(points, **row_names([table]))
 
     rows, width = points.shape
+    evidence = {name: getattr(found, name) for name in _EVIDENCE if hasattr(found, name)}
     if as_json:
         body = {"output": output, "method": found.method, "rows": rows, "components": width}
-        print_json(body | {"eigenvalues": found.eigenvalues, "correlation": correlation})
+        print_json(body | {"eigenvalues": found.eigenvalues, "correlation": correlation} | evidence)
         return
     print_written(output, found)
+    if "stress" in evidence:
+        echo(f"Kruskal's stress: {evidence['stress']:.4f}")
     columns: dict[str, Any] = {"component": range(1, width + 1)}
     if found.eigenvalues is not None:
         columns["eigenvalue"] = [f"{x:.6g}" for x in to_host(found.eigenvalues)[:width]]
+    if "explained_ratio" in evidence:
+        columns["share"] = plain(evidence["explained_ratio"])
     if correlation is not None:
         columns[f"correlation with {orient}"] = plain(correlation)
     if len(columns) > 1:

@@ -21,6 +21,8 @@ def standardized(table: "Table", metric: str | None) -> Any:
     """The values with unit variance, centred unless sparse. Constant columns become zero."""
     if table.distances or metric in ("precomputed", "affinity"):
         raise ValueError(f"--standardize is for features, and {table.path} has a value per pair")
+    if metric == "haversine":
+        raise ValueError("--standardize would turn latitudes and longitudes into other places")
     values = inputs.as_features(inputs.as_array(table.values, "X"), "X").astype(np.float64)
     sparse = is_sparse(values)
     constant = _scale_sparse(values) if sparse else _scale_dense(values)

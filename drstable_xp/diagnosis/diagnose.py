@@ -100,12 +100,12 @@ def diagnosis(
     execution: Execution,
 ) -> Diagnosis:
     place, k, near = original.place, exact.k, forgiving_ties(exact, original)
-    groups = groups or islands(picture, near, execution)
+    groups = groups or islands(picture, near)
     tables, flagged = mixing.Mixing.of(near, groups), misplaced.flags(near)
     readings = layout.readings(original, picture, near, groups, execution)
     of_groups = [
         *mixing.merged(near, groups, tables),
-        *tears.torn(picture, near, groups, execution),
+        *tears.torn(picture, near, groups),
         *mixing.separated(near, groups, tables),
     ]
     findings = [

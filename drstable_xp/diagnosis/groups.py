@@ -11,7 +11,6 @@ import numpy as np
 from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
 from drstable_xp.errors import Argument, Message
-from drstable_xp.execution.settings import Execution
 from drstable_xp.quality.labels import Labels
 from drstable_xp.spaces.base import Space
 
@@ -66,10 +65,10 @@ def labelled(labels: Labels) -> Groups:
     )
 
 
-def islands(picture: Space, near: Neighbourhoods, execution: Execution) -> Groups:
+def islands(picture: Space, near: Neighbourhoods) -> Groups:
     """The picture's islands, largest first, each divided where the data falls apart within it."""
     rows = np.arange(near.n)
-    found = pieces.drawn(picture, near, rows, ISLAND_SAMPLE, LEAST_ISLAND, execution)
+    found = pieces.drawn(picture, near, rows, ISLAND_SAMPLE, LEAST_ISLAND)
     found = pieces.filled(found, near.shown, picture, rows)
     in_data = pieces.connected(near.true[:, : pieces.LINKS])
     names: list[Hashable] = []

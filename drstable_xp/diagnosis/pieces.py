@@ -5,16 +5,11 @@ Pieces are numbered from the largest, and −1 is a row in none.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from drstable_xp.backend import to_host
+from drstable_xp.backend import spans, to_host
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, nearest_of
-from drstable_xp.execution.neighbours import neighbours
-from drstable_xp.execution.settings import Execution
 from drstable_xp.spaces.base import Space
-from drstable_xp.spaces.subset import subset
 
 LINKS = 10
 FEWEST_ROWS = 8
@@ -27,7 +22,6 @@ def drawn(
     rows: np.ndarray,
     most: int,
     least_share: float,
-    execution: Execution,
 ) -> np.ndarray:
     """The pieces in which `rows` are drawn, whatever else lies among them.
 
@@ -38,17 +32,25 @@ def drawn(
     if rows.size < 2 * FEWEST_ROWS:
         return found + 1
     chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
-    place, count = picture.place, min(LINKS, chosen.size // 4)
-    quiet = replace(execution, accelerator="off", progress=False, client=None)
-    space = subset(picture, place.asarray(rows[chosen]))
-    nearby = neighbours(space, place.arange(0, chosen.size), count, quiet)
-    nearest, lengths = to_host(nearby.samples), to_host(nearby.distances)
-    parts = _components(nearest, lengths / REACH <= lengths[nearest, -1])
+    nearest, lengths = _links(picture, rows[chosen], min(LINKS, chosen.size // 4))
+    parts = _components(nearest, lengths / REACH <= lengths.max(axis=1)[nearest])
     parts = large(parts, max(FEWEST_ROWS, least_share * chosen.size))
     if parts.max() < 1:
         return found + 1
     found[chosen] = parts + 1  # the strays spread too, as piece 0
     return filled(found, within(near.shown, rows), picture, rows) - 1
+
+
+def _links(picture: Space, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest among so few, in no order, and how far: a search would take longer."""
+    place, nearest, lengths = picture.place, [], []
+    ids = place.asarray(rows)
+    for part in spans(rows.size, place.chunk // (2 * rows.size)):
+        tile = np.array(to_host(picture.reported(picture.tile(ids[part], ids))))
+        np.fill_diagonal(tile[:, part], np.inf)
+        nearest.append(np.argpartition(tile, count)[:, :count].copy())
+        lengths.append(np.take_along_axis(tile, nearest[-1], axis=1))
+    return np.concatenate(nearest), np.concatenate(lengths)
 
 
 def connected(nearest: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.groups import Groups
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, distances
 from drstable_xp.diagnosis.results import Finding
-from drstable_xp.execution.settings import Execution
 from drstable_xp.spaces.base import Space
 
 GROUP_SAMPLE, LEAST_PIECE = 500, 0.05
@@ -30,9 +29,7 @@ class Seam:
     join: float
 
 
-def torn(
-    picture: Space, near: Neighbourhoods, groups: Groups, execution: Execution
-) -> Iterator[Finding]:
+def torn(picture: Space, near: Neighbourhoods, groups: Groups) -> Iterator[Finding]:
     if groups.islands is not None:
         yield from _torn_islands(picture, near, groups, groups.islands)
         return
@@ -40,7 +37,7 @@ def torn(
     losses = np.bincount(groups.codes, parted.sum(axis=1))
     for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS).tolist():
         rows = groups.members[group]
-        parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE, execution)
+        parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE)
         if not (found := seams(picture, near, rows, parts)):
             continue
         sizes = np.bincount(parts + 1)[1:]

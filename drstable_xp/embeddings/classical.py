@@ -107,7 +107,7 @@ class _Interpolation:
         X = inputs.as_new_rows(X, self.found.weights, *columns)
         parts = []
         for rows in spans(X.shape[0], 8 * space.place.chunk // space.n):
-            row = _halved_squares(space.from_new(dense_rows(X, rows)), self.unit)
+            row = halved_squares(space.from_new(dense_rows(X, rows)), self.unit)
             if self.correction.constant:  # a new sample at distance 0 is taken for the old one
                 is_first = xp.argmax(row, axis=1)[:, None] == space.place.arange(0, space.n)
                 row = self.correction.applied(row, is_first & (row == 0))
@@ -116,7 +116,7 @@ class _Interpolation:
         return xp.concat(parts) * self.unit
 
 
-def _halved_squares(distances: Array, unit: float) -> Array:
+def halved_squares(distances: Array, unit: float) -> Array:
     squares = distances / unit
     squares *= squares
     squares *= -0.5
@@ -210,7 +210,7 @@ def scaled(
             return place.xp.where(is_own, 0.0, distances(rows, columns) / unit)
 
         def tile(rows: slice, columns: slice) -> Array:
-            halved = _halved_squares(distances(rows, columns), unit)
+            halved = halved_squares(distances(rows, columns), unit)
             if not added.constant:
                 return halved
             return added.applied(halved, space.ids(rows)[:, None] == space.ids(columns))

@@ -7,6 +7,7 @@ import numpy as np
 from drstable_xp.backend import Array, Place, on_input_device
 from drstable_xp.embeddings import graphs
 from drstable_xp.embeddings.base import Embedding, checked
+from drstable_xp.embeddings.classical import halved_squares
 from drstable_xp.embeddings.gram import coordinates
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike
@@ -76,7 +77,7 @@ def isomap(
     unit = float(paths.max()) or 1.0
 
     def tile(rows: slice, columns: slice) -> Array:
-        return _halved_squares(space.place.asarray(paths[rows, columns]), unit)
+        return halved_squares(space.place.asarray(paths[rows, columns]), unit)
 
     found = coordinates(tile, n, 1, space.place, count, reduced(execution, paths.nbytes))
     return Embedding(

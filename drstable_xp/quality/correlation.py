@@ -44,6 +44,14 @@ def unit_ranks(values: Array) -> Array:
     return _sorted(values).ranks
 
 
+def spearman_of(first: Array, second: Array) -> float:
+    """From two `unit_ranks`; NaN if either vector was constant."""
+    xp = Place.of(first).xp
+    if not (xp.any(first != 0) and xp.any(second != 0)):
+        return math.nan
+    return min(max(float(xp.sum(first * second)), -1.0), 1.0)
+
+
 def order_measures(
     d: Array, e: Array, reported: Callable[[Array], Array], threads: int = 1
 ) -> tuple[float, float]:
@@ -57,9 +65,7 @@ def order_measures(
     first, second = (
         side_by_side([*sorts]) if is_shared else (interruptible(x, is_long) for x in sorts)
     )
-    spearman = math.nan
-    if xp.any(first.ranks != 0) and xp.any(second.ranks != 0):
-        spearman = min(max(float(xp.sum(first.ranks * second.ranks)), -1.0), 1.0)
+    spearman = spearman_of(first.ranks, second.ranks)
     e, groups = reported(xp.take(e, first.order)), first.groups
     del first, second
     e /= float(xp.max(e)) or 1.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,13 @@ from drstable_xp.execution.running import run, with_rulers
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike, Seed
 from drstable_xp.quality import sampling
-from drstable_xp.quality.correlation import order_measures
+from drstable_xp.quality.correlation import order_measures, spearman_of, unit_ranks
 from drstable_xp.quality.pairing import matched_spaces
-from drstable_xp.quality.pairsums import BINS, Extent, PairSumJob
+from drstable_xp.quality.pairsums import BINS, Extent, PairSumJob, PairSums
 from drstable_xp.results import Result, frame
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.threads import in_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -215,30 +217,59 @@ def distance_fidelity(
     generator = np.random.default_rng(0 if rng is None and sample is None else rng)
     rows = sampling.query_rows(n, sample, generator, place)
     exact = sample is None and BYTES_PER_PAIR * pairs <= resources.memory
-    extents = with_rulers(
-        lambda a, b: (Extent.of(a, "original"), Extent.of(b, "embedding")),
-        [high, low],
-        8,
-        execution,
-    )
-    job = PairSumJob((high, low), extents, rows, sample is None, exact)
+    job = _job({"original": high, "embedding": low}, rows, sample is None, exact, execution)
     tally = run(job, reduced(execution, 32 * pairs * exact), "distances")
+    if exact:
+        d, e = tally.distances
+        return _result(job, tally, 0, order_measures(d, e, low.reported, resources.threads))
+    return _result(job, tally, 0, *_from_random_pairs(high, low, generator, resources, execution))
 
-    sums, ratio = to_host(tally.sums), extents[1].mean / extents[0].mean
-    count = job.n_rows
-    values = _measures(sums.sum(axis=0), pairs if sample is None else count * (n - 1), ratio)
+
+def exact_fidelities(
+    original: Space, embeddings: Mapping[str, Space], execution: Execution
+) -> dict[str, Fidelity]:
+    """Of several embeddings, measuring and ranking the original once. Kruskal's stress is NaN."""
+    n, place = original.n, original.place
+    resources, held = Resources.of(execution, place), n * (n - 1) // 2 * len(embeddings)
+    resources.demand(BYTES_PER_PAIR * held, f"ranking every pair of {n} samples")
+    spaces = {"original": original} | {f"embedding {name!r}": x for name, x in embeddings.items()}
+    job = _job(spaces, place.arange(0, n), True, True, execution)
+    tally = run(job, reduced(execution, 32 * held), "distances")
+    true, *shown = in_threads(unit_ranks, tally.distances, resources.threads, own_cores=False)
+    return {
+        name: _result(job, tally, e, (spearman_of(true, shown[e]), math.nan))
+        for e, name in enumerate(embeddings)
+    }
+
+
+def _job(
+    spaces: Mapping[str, Space], rows: Array, every_row: bool, keep: bool, execution: Execution
+) -> PairSumJob:
+    listed = list(spaces.values())
+    extents = with_rulers(lambda *x: tuple(map(Extent.of, x, spaces)), listed, 8, execution)
+    return PairSumJob(tuple(listed), extents, rows, every_row, keep)
+
+
+def _result(
+    job: PairSumJob,
+    tally: PairSums,
+    e: int,
+    ranked: tuple[float, float],
+    ranked_ends: list[tuple[float, float]] | None = None,
+) -> Fidelity:
+    """For embedding e. `ranked` has its `order_measures`, whose ends are given if sampled."""
+    place, n, count = job.place, job.spaces[0].n, job.n_rows
+    extents, sums = (job.extents[0], job.extents[e + 1]), to_host(tally.sums[e])
+    ratio, pairs = extents[1].mean / extents[0].mean, count * (n - 1) // (1 + job.every_row)
+    values, interval = _measures(sums.sum(axis=0), pairs, ratio), None
     ends = np.stack([values, values])
-    if sample is not None:  # the jackknife over query rows
+    if not job.every_row:  # the jackknife over query rows
         without = _measures((sums.sum(axis=0) - sums).T, (count - 1) * (n - 1), ratio)
         variance = without.var(axis=1, ddof=1) * (count - 1) ** 2
         ends = np.clip(sampling.interval(values, variance, count, n), [0, 0, -1], [np.inf, 1, 1])
-    if exact:
-        d, e = tally.distances
-        ranked = order_measures(d, e, low.reported, resources.threads)
-        ranked_ends = [(x, x) for x in ranked]
-    else:
-        ranked, ranked_ends = _from_random_pairs(high, low, generator, resources, execution)
-    bounds = dict(zip(MEASURES, [*map(tuple, ends.T.tolist()), *ranked_ends], strict=True))
+    if ranked_ends:
+        bounds = zip(MEASURES, [*map(tuple, ends.T.tolist()), *ranked_ends], strict=True)
+        interval = FidelityInterval(**dict(bounds))
     edges = [place.asarray(np.linspace(0, extent.top, BINS + 1)) for extent in extents]
     return Fidelity(
         stress=float(values[0]),
@@ -246,11 +277,11 @@ def distance_fidelity(
         pearson=float(values[2]),
         spearman=ranked[0],
         non_metric_stress=ranked[1],
-        spearman_exact=exact,
-        shepard_counts=place.xp.reshape(tally.shepard[:-1], (BINS, BINS)),
+        spearman_exact=interval is None,
+        shepard_counts=place.xp.reshape(tally.shepard[e][:-1], (BINS, BINS)),
         original_edges=edges[0],
         embedding_edges=edges[1],
-        interval=None if exact else FidelityInterval(**bounds),
+        interval=interval,
         n_samples=n,
         accelerator=tally.accelerator,
     )

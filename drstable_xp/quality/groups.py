@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.hints import ArrayLike
 from drstable_xp.quality import formulas
 from drstable_xp.quality.centres import centres
-from drstable_xp.quality.correlation import unit_ranks
+from drstable_xp.quality.correlation import spearman_of, unit_ranks
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.penalties import PenaltyJob, tied_share
@@ -170,7 +169,6 @@ def group_fidelity(
     pairs, added = np.triu_indices(sizes.size, 1), shown.strays - true.strays
     lost = (added + added.T)[pairs] / (sizes[pairs[0]] + sizes[pairs[1]])
     ranks = [unit_ranks(x.squares[pairs]) for x in (true, shown)]
-    is_ranked = all(x.any() for x in ranks)
 
     rows = place.arange(0, n)
     job = PenaltyJob(high, (low,), (k,), place.asarray(codes), class_aware=True, rows=rows)
@@ -183,7 +181,7 @@ def group_fidelity(
         class_aware_trustworthiness=score.mean(formulas.exact_total(own.false), n).item(),
         class_aware_continuity=score.mean(formulas.exact_total(own.missing), n).item(),
         distance_consistency=shown.at_home / n,
-        centroid_spearman=float(np.clip(ranks[0] @ ranks[1], -1, 1)) if is_ranked else math.nan,
+        centroid_spearman=spearman_of(*ranks),
         k=k,
         n_groups=sizes.size,
         n_samples=n,

@@ -44,21 +44,22 @@ class Extent:
 class PairSums(Tally):
     """For each row, `sums` of x, y, x², y² and (x − y)² over its pairs; and `shepard` counts.
 
-    x and y are the distances in the two spaces over their rough means, less 1, which keeps the
-    sums from cancelling. `distances` lists the pairs' own, in each space, if they were kept.
+    Each has an entry for each embedding. x and y are the distances in the original and in it, over
+    their rough means, less 1, which keeps the sums from cancelling. `distances` lists the pairs'
+    own, in each space, if they were kept.
     """
 
-    sums: Array
-    shepard: Array = field(metadata=SUMMED)
+    sums: tuple[Array, ...]
+    shepard: tuple[Array, ...] = field(metadata=SUMMED)
     distances: tuple[Array, ...] = ()
 
 
 @dataclass(frozen=True)
 class PairSumJob:
-    """With `every_row`, a row takes only the pairs with later rows."""
+    """The original is the first space. With `every_row`, a row takes only later rows."""
 
-    spaces: tuple[Space, Space]
-    extents: tuple[Extent, Extent]
+    spaces: tuple[Space, ...]
+    extents: tuple[Extent, ...]
     rows: Array
     every_row: bool
     keep: bool
@@ -74,37 +75,38 @@ class PairSumJob:
     def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], PairSums]]:
         place, n = self.place, self.spaces[0].n
         xp = place.xp
-        plan, spaces = plan_tiles(self.spaces, self.n_rows, resources, 32 * n * self.keep)
+        held, count = 16 * len(self.spaces) * n * self.keep, len(self.spaces) - 1
+        plan, spaces = plan_tiles(self.spaces, self.n_rows, resources, held)
         (width,) = plan.columns
 
         def work(block: slice) -> PairSums:
-            rows = self.rows[block]
-            sums, shepard = place.full((rows.shape[0], 5), 0.0), place.full(BINS**2 + 1, 0)
-            kept = []
+            rows, kept = self.rows[block], []
+            sums = [place.full((rows.shape[0], 5), 0.0) for _ in range(count)]
+            shepard = [place.full(BINS**2 + 1, 0) for _ in range(count)]
             for columns in spans(n, width, block.start // width * width * self.every_row):
                 stop_if_abandoned()
                 others = place.arange(columns.start, columns.stop)
                 paired = others > rows[:, None] if self.every_row else others != rows[:, None]
-                d, e = (space.tile(rows, columns) for space in spaces)
-                kept += [(d, e, paired)] * self.keep
-                x, y, cells = self._reduced(d, e, paired)
-                terms = (x, y, x * x, y * y, (x - y) ** 2)
-                sums += xp.stack([xp.sum(term, axis=1) for term in terms], axis=1)
-                shepard += bincount(xp.reshape(cells, (-1,)), BINS**2 + 1)
+                tiles = [space.tile(rows, columns) for space in spaces]
+                kept += [(paired, *tiles)] * self.keep
+                x, across = self._reduced(0, tiles[0], paired)
+                of_x = xp.sum(x, axis=1), xp.sum(x * x, axis=1)
+                for e in range(count):
+                    y, up = self._reduced(e + 1, tiles[e + 1], paired)
+                    of_y = [xp.sum(term, axis=1) for term in (y, y * y, (x - y) ** 2)]
+                    sums[e] += xp.stack([of_x[0], of_y[0], of_x[1], *of_y[1:]], axis=1)
+                    cells = xp.where(paired, across * BINS + up, BINS**2)  # a spare one for no pair
+                    shepard[e] += bincount(xp.reshape(cells, (-1,)), BINS**2 + 1)
             if not self.keep:
-                return PairSums(sums, shepard)
-            d, e, paired = (xp.concat(parts, axis=1) for parts in zip(*kept, strict=True))
-            return PairSums(sums, shepard, (d[paired], e[paired]))
+                return PairSums(tuple(sums), tuple(shepard))
+            paired, *tiles = (xp.concat(parts, axis=1) for parts in zip(*kept, strict=True))
+            return PairSums(tuple(sums), tuple(shepard), tuple(x[paired] for x in tiles))
 
         return plan, work
 
-    def _reduced(self, d: Array, e: Array, paired: Array) -> tuple[Array, Array, Array]:
-        """x, y and the Shepard cell of each pair; 0, 0 and a spare cell for what is not one."""
-        xp = self.place.xp
-        shifted, bins = [], []
-        for space, extent, distances in zip(self.spaces, self.extents, (d, e), strict=True):
-            distances = space.reported(distances)
-            shifted.append(xp.where(paired, distances / extent.mean - 1, 0.0))
-            position = distances * (BINS / extent.top)
-            bins.append(xp.astype(xp.where(position < BINS, position, BINS - 1.0), xp.int64))
-        return shifted[0], shifted[1], xp.where(paired, bins[0] * BINS + bins[1], BINS**2)
+    def _reduced(self, s: int, distances: Array, paired: Array) -> tuple[Array, Array]:
+        """In space s: each pair's x or y, 0 for what is no pair; and its Shepard bin."""
+        xp, extent, distances = self.place.xp, self.extents[s], self.spaces[s].reported(distances)
+        position = distances * (BINS / extent.top)
+        bins = xp.astype(xp.where(position < BINS, position, BINS - 1.0), xp.int64)
+        return xp.where(paired, distances / extent.mean - 1, 0.0), bins

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from drstable_xp.errors import Message
 from drstable_xp.execution.settings import Execution, unnamed
 from drstable_xp.quality.comparison import Comparison, compare
 from drstable_xp.quality.curves import Coranking, coranking
-from drstable_xp.quality.fidelity import Fidelity, distance_fidelity
+from drstable_xp.quality.fidelity import Fidelity, distance_fidelity, exact_fidelities
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.spaces.base import Space
@@ -136,6 +136,10 @@ def examine(study: Study, execution: Execution) -> Examination:
                 )
         return results
 
+    fidelity = None
+    if rows is None:
+        with suppress(ValueError):  # a constant picture or a small budget: one at a time, then
+            fidelity = exact_fidelities(original, pictures, execution)
     return Examination(
         study=study,
         labels=labels,
@@ -143,7 +147,7 @@ def examine(study: Study, execution: Execution) -> Examination:
         comparison=comparison,
         maps=maps,
         curves=of_each(coranking, "curves over k"),
-        fidelity=of_each(distance_fidelity, "distance measures"),
+        fidelity=fidelity or of_each(distance_fidelity, "distance measures"),
         spectrum=_spectrum(original, execution),
         curve_rows=rows,
     )

@@ -162,3 +162,17 @@ def test_demo(run):
     assert printed["findings"][0]["kind"] == "merged"
     picture = dx.pca(digits.data).embedding
     assert printed["trustworthiness"][0] == dx.trustworthiness(digits.data, picture)
+
+
+def test_shared_distance_measures_are_those_of_each_alone():
+    pictures = {"a": X[:, :2], "b": X[:, 2:]}
+    metrics = {"a": "euclidean", "b": "manhattan"}
+    asked = study.Study(
+        name="", original=X, embeddings=pictures, metric="cosine", embedding_metrics=metrics
+    )
+    for name, found in study.examine(asked, dx.Execution()).fidelity.items():
+        alone = dx.distance_fidelity(
+            X, pictures[name], metric="cosine", embedding_metric=metrics[name]
+        )
+        for measure in "stress", "pearson", "spearman", "shepard_counts", "embedding_edges":
+            np.testing.assert_array_equal(getattr(found, measure), getattr(alone, measure))

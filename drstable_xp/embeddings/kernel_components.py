@@ -37,7 +37,7 @@ class KernelPCAResult(Embedding):
     >>> import drstable_xp as dx
     >>> X = np.random.default_rng(0).normal(size=(100, 4))
     >>> dx.kernel_pca(X).gamma, f"{dx.kernel_pca(1000 * X).gamma:.0e}"
-    (0.25, '1e-07')
+    (0.25, '2e-07')
     """
 
     gamma: float | None

@@ -16,7 +16,7 @@ from drstable_xp.spaces.base import Space
 
 FEWEST_ROWS = 5  # a smaller group is in the tables, but in no finding
 MOST_GROUPS = 2000
-ISLAND_SAMPLE = 2000
+ISLAND_SAMPLE, ISLAND_REACH = 5000, 1.0
 LEAST_ISLAND, LEAST_PART = 0.005, 0.02  # as shares of all rows, and of the island
 LONGEST_NAME = 60
 
@@ -68,7 +68,7 @@ def labelled(labels: Labels) -> Groups:
 def islands(picture: Space, near: Neighbourhoods) -> Groups:
     """The picture's islands, largest first, each divided where the data falls apart within it."""
     rows = np.arange(near.n)
-    found = pieces.drawn(picture, near, rows, ISLAND_SAMPLE, LEAST_ISLAND)
+    found = pieces.drawn(picture, near, rows, ISLAND_SAMPLE, LEAST_ISLAND, ISLAND_REACH)
     found = pieces.filled(found, near.shown, picture, rows)
     in_data = pieces.connected(near.true[:, : pieces.LINKS])
     names: list[Hashable] = []

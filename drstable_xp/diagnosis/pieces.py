@@ -13,7 +13,6 @@ from drstable_xp.spaces.base import Space
 
 LINKS = 10
 FEWEST_ROWS = 8
-REACH = 1.5  # a link holds within this many times the distance of the other end's last link
 
 
 def drawn(
@@ -22,18 +21,20 @@ def drawn(
     rows: np.ndarray,
     most: int,
     least_share: float,
+    reach: float,
 ) -> np.ndarray:
     """The pieces in which `rows` are drawn, whatever else lies among them.
 
     They are found on at most `most` of the rows. That sets the scale: a gap must be seen among so
-    few points, which the hairline cracks of a large t-SNE map are not.
+    few points, which the hairline cracks of a large t-SNE map are not. A link holds if it is at
+    most `reach` times as long as the longest at its other end.
     """
     found = np.full(rows.size, -1)
     if rows.size < 2 * FEWEST_ROWS:
         return found + 1
     chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
     nearest, lengths = _links(picture, rows[chosen], min(LINKS, chosen.size // 4))
-    parts = _components(nearest, lengths / REACH <= lengths.max(axis=1)[nearest])
+    parts = _components(nearest, lengths / reach <= lengths.max(axis=1)[nearest])
     parts = large(parts, max(FEWEST_ROWS, least_share * chosen.size))
     if parts.max() < 1:
         return found + 1

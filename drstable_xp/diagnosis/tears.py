@@ -13,7 +13,7 @@ from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, distances
 from drstable_xp.diagnosis.results import Finding
 from drstable_xp.spaces.base import Space
 
-GROUP_SAMPLE, LEAST_PIECE = 500, 0.05
+GROUP_SAMPLE, LEAST_PIECE, REACH = 500, 0.05, 1.5
 LEAST_JOIN = 0.45  # the links across the gap, over those across a cut through a piece
 CUTS = (1 / 3, 1 / 2, 2 / 3)
 FEWEST_LINKS = 8
@@ -37,7 +37,7 @@ def torn(picture: Space, near: Neighbourhoods, groups: Groups) -> Iterator[Findi
     losses = np.bincount(groups.codes, parted.sum(axis=1))
     for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS).tolist():
         rows = groups.members[group]
-        parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE)
+        parts = pieces.drawn(picture, near, rows, GROUP_SAMPLE, LEAST_PIECE, REACH)
         if not (found := seams(picture, near, rows, parts)):
             continue
         sizes = np.bincount(parts + 1)[1:]

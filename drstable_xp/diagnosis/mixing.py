@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,8 @@ from drstable_xp.diagnosis.groups import Groups
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
 from drstable_xp.diagnosis.results import Finding, share
 
-LEAST_CHANGE = 0.1  # in the share of a group's neighbours
-MERGED_RATIO, SEPARATED_RATIO = 1.5, 4
+# The least change in a group's share of neighbours, with the least ratio of the two groups' links.
+MERGED, SEPARATED = ((0.1, 1.5), (0.05, 3.0)), ((0.1, 4.0),)
 STANDARD_ERRORS = 4
 
 
@@ -44,7 +44,7 @@ def _depths(groups: Groups) -> np.ndarray:
 
 
 def merged(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
-    for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED_RATIO, groups):
+    for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED, groups):
         if groups.islands is None or groups.islands[g] == groups.islands[h]:
             rows = _rows(near.shown, near.true, groups, g, h)
             yield _finding("merged", "are merged", groups, mixing, g, h, rows)
@@ -53,19 +53,21 @@ def merged(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Fin
 def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
     if groups.islands is not None:  # for islands, that is a tear
         return
-    for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED_RATIO, groups):
+    for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED, groups):
         rows = _rows(near.true, near.shown, groups, g, h)
         yield _finding(
             "separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows
         )
 
 
-def _changed(more: np.ndarray, less: np.ndarray, ratio: float, groups: Groups) -> list[list[int]]:
+def _changed(
+    more: np.ndarray, less: np.ndarray, rules: Sequence[tuple[float, float]], groups: Groups
+) -> list[list[int]]:
     """Each pair once, led by the group whose share changed more."""
     change = shares(more) - shares(less)
-    passes = (change >= LEAST_CHANGE) & np.outer(groups.judged, groups.judged)
+    met = [(change >= x) & (more + more.T >= ratio * (less + less.T)) for x, ratio in rules]
+    passes = np.logical_or.reduce(met) & np.outer(groups.judged, groups.judged)
     passes &= more - less >= STANDARD_ERRORS * np.sqrt(more + less)
-    passes &= more + more.T >= ratio * (less + less.T)
     np.fill_diagonal(passes, False)
     leads = (change > change.T) | np.triu(change == change.T)
     return np.argwhere(passes & (leads | ~passes.T)).tolist()

@@ -70,6 +70,10 @@ def test_results_go_back_into_calls(table):
         (dx.pca(table, n_components=4), pd.DataFrame(dx.pca(VALUES).embedding)),
     ]:
         assert dx.trustworthiness(original, embedding) == expected
+    assert (
+        dx.trustworthiness(table, dx.tune(table.iloc[ORDER], "pca", {"n_components": [2]}))
+        == expected
+    )
     assert dx.estimate_stability([dx.pca(table.iloc[2:]), moved]).n_stable == 2
 
 

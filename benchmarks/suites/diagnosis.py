@@ -19,7 +19,7 @@ from benchmarks.rows import Row, Size, Target, slower
 from benchmarks.suites import fashion, refining
 
 SEEDS = (2, 3)
-PLANTINGS = 6  # of each fault in each map
+PLANTINGS = 12  # of each fault in each map
 LEAST_GROUP = 40
 RATES = {
     "merges named": (0.95, np.inf),

@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -54,4 +55,5 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
+    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of the imports' time
     app(prog_name="drstable-xp")

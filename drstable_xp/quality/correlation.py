@@ -47,9 +47,10 @@ def unit_ranks(values: Array) -> Array:
 def spearman_of(first: Array, second: Array) -> float:
     """From two `unit_ranks`; NaN if either vector was constant."""
     xp = Place.of(first).xp
-    if not (xp.any(first != 0) and xp.any(second != 0)):
+    product = float(xp.sum(first * second))
+    if product == 0 and not (xp.any(first != 0) and xp.any(second != 0)):
         return math.nan
-    return min(max(float(xp.sum(first * second)), -1.0), 1.0)
+    return min(max(product, -1.0), 1.0)
 
 
 def order_measures(

@@ -52,8 +52,9 @@ def diagnose(
     from drstable_xp.io import writing_array
 
     files = [original, embedding]
+    sources = [*files, *reading.inputs()]
     with ExitStack() as opened:
-        save = opened.enter_context(writing_array(output, inputs=files)) if output else None
+        save = opened.enter_context(writing_array(output, inputs=sources)) if output else None
         data, picture = reading.read(files, distances=embedding_metric == "precomputed")
         names = row_names([data, picture])
         found = dx.diagnose(

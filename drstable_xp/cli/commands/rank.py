@@ -1,7 +1,6 @@
 """`drstable-xp rank`."""
 
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,6 +8,7 @@ from typer import Argument, Option
 
 import drstable_xp as dx
 from drstable_xp.cli.flags.embedding import Seed
+from drstable_xp.cli.flags.plotting import Plot, plotting
 from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
@@ -18,8 +18,6 @@ from drstable_xp.workflows.ranking.lines import METHODS, Line
 
 if TYPE_CHECKING:
     from drstable_xp.io import Table
-
-PICTURES = (".png", ".svg", ".pdf")
 
 
 def rank(
@@ -47,9 +45,7 @@ def rank(
     ] = None,
     seed: Seed = 0,
     top: Annotated[int, Option(min=1, metavar="N", help="Items to print and to draw.")] = 30,
-    plot: Annotated[
-        str | None, Option(metavar="FILE", help="Draw the ranks in a .png, .svg or .pdf.")
-    ] = None,
+    plot: Plot = None,
     as_json: AsJson = False,
     running: Running,
     reading: Reading,
@@ -63,18 +59,15 @@ def rank(
       drstable-xp rank states.xlsx --orient income -o ranks.csv
       drstable-xp rank states.xlsx --orient mortality --reverse --plot ranks.png
     """
-    from drstable_xp.io import writing, writing_array
+    from drstable_xp.io import writing_array
 
     Line.of(method, metric, 2.0, neighbors)  # refuse bad settings before the file is read
+    sources = [data, *reading.inputs()]
     with ExitStack() as outputs:
         if output:
-            save = outputs.enter_context(writing_array(output, inputs=[data]))
+            save = outputs.enter_context(writing_array(output, inputs=sources))
         if plot:
-            if Path(plot).suffix.lower() not in PICTURES:
-                raise ValueError(f"{plot}: a plot's name ends in {', '.join(PICTURES)}")
-            from drstable_xp.plot import ranking as draw
-
-            picture = outputs.enter_context(writing(plot, inputs=[data]))
+            draw = outputs.enter_context(plotting(plot, sources, height=6.4))
         (table,) = reading.read([data], wanted=[orient] if orient else [])
         guide = table.extra[orient] if orient else None
         if guide is not None and guide.dtype.kind != "f":
@@ -97,11 +90,7 @@ def rank(
             kind = float if output.lower().endswith(".npy") else object  # ranks stay whole in text
             save(items.astype(kind).to_numpy(), columns=list(items), **row_names([table]))
         if plot:
-            from matplotlib.figure import Figure
-
-            figure = Figure((6.4, 6.4), layout="constrained")
-            draw(found, top=top, ax=figure.subplots())
-            figure.savefig(picture, dpi=150)
+            draw("ranking", found, top=top)
     if as_json:
         print_json(_body(found, table) | {"output": output})
     else:

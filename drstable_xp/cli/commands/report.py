@@ -57,7 +57,9 @@ def report(
       drstable-xp report cells.h5ad:X_pca cells.h5ad:X_umap -o report.html --sample 2000
     """
     files = [original, *embeddings]
-    with reporting(output, files, running.execution(), in_shell_terms) as write:
+    with reporting(
+        output, [*files, *reading.inputs()], running.execution(), in_shell_terms
+    ) as write:
         data, *tables = reading.read(files, distances=scoring.embedding_metric == "precomputed")
         sources = [table.description for table in (data, *tables)]
         sources += [f"Each column of {data.name} was scaled to variance 1"] * standardize

@@ -3,7 +3,6 @@
 import inspect
 import re
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,8 +10,8 @@ from typer import Argument, Option
 
 import drstable_xp as dx
 from drstable_xp.backend import to_host
-from drstable_xp.cli.commands.rank import PICTURES
 from drstable_xp.cli.flags.embedding import Embedding, parse_params, quiet_stdout
+from drstable_xp.cli.flags.plotting import Plot, plotting
 from drstable_xp.cli.flags.reading import Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
@@ -50,9 +49,7 @@ def tune(
         str | None,
         Option("-o", "--output", metavar="FILE", help="The best embedding: .csv, .tsv or .npy."),
     ] = None,
-    plot: Annotated[
-        str | None, Option(metavar="FILE", help="Draw the scores in a .png, .svg or .pdf.")
-    ] = None,
+    plot: Plot = None,
     as_json: AsJson = False,
     running: Running,
     reading: Reading,
@@ -67,7 +64,7 @@ def tune(
       drstable-xp tune data.csv --method umap --grid n_neighbors=5,15,50 --grid min_dist=0.1,0.5
       drstable-xp tune data.csv --grid n_components=1..30 --rank-by q_nx --target 0.8
     """
-    from drstable_xp.io import writing, writing_array
+    from drstable_xp.io import writing_array
 
     choices, sources = _grid(grid), [data, *reading.inputs()]
     if rank_by not in EVERY:
@@ -76,11 +73,7 @@ def tune(
         if output:
             save = outputs.enter_context(writing_array(output, inputs=sources))
         if plot:
-            if Path(plot).suffix.lower() not in PICTURES:
-                raise ValueError(f"{plot}: a plot's name ends in {', '.join(PICTURES)}")
-            from drstable_xp.plot import tuning as draw
-
-            picture = outputs.enter_context(writing(plot, inputs=sources))
+            draw = outputs.enter_context(plotting(plot, sources))
         (table,) = reading.read([data])
         if rank_by in NEED_LABELS and not table.labels:
             raise ValueError(f"--rank-by {rank_by} needs --label-column or --labels")
@@ -104,11 +97,7 @@ def tune(
         if output:
             save(to_host(found.embedding), **row_names([table]))
         if plot:
-            from matplotlib.figure import Figure
-
-            figure = Figure(layout="constrained")
-            draw(found, ax=figure.subplots())
-            figure.savefig(picture, dpi=150)
+            draw("tuning", found)
     if as_json:
         print_json(_body(found) | {"output": output})
         return

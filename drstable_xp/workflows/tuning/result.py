@@ -96,6 +96,13 @@ class Tuning(Result):
         return self.result.embedding
 
     @property
+    def _index(self) -> pd.Index | None:  # type: ignore[override]
+        return self.result._index
+
+    def _is_fitted(self) -> bool:
+        return self.result._is_fitted()
+
+    @property
     def best(self) -> dict[str, object]:
         """The best setting."""
         return self.settings[self._order[0]]

@@ -37,6 +37,7 @@ def test_every_plot_takes_results_on_any_device(xp):
         "groups": [dx.diagnose(x, y), y],
         "group_table": [dx.diagnose(x, y)],
         "ranking": [dx.rank_items(xp(np.tile(X, 3)), n_resamples=20)],
+        "tuning": [dx.tune(x, "pca", {"n_components": [1, 2]})],
         "spectrum": [dx.pca(x)],
         "stability": [dx.estimate_stability(subsets, threshold=[0.5, 0.9])],
     }

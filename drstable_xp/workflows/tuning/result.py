@@ -99,9 +99,6 @@ class Tuning(Result):
     def _index(self) -> pd.Index | None:  # type: ignore[override]
         return self.result._index
 
-    def _is_fitted(self) -> bool:
-        return self.result._is_fitted()
-
     @property
     def best(self) -> dict[str, object]:
         """The best setting."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from drstable_xp.quality import formulas, rank_counts, sampling
 from drstable_xp.quality.pairing import matched_spaces
 from drstable_xp.quality.scores import interval_columns
 from drstable_xp.results import Result, frame
+from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 if TYPE_CHECKING:
@@ -221,11 +223,27 @@ def coranking(
             "embedding": (embedding, Metric.parse(embedding_metric, p)),
         }
     )
-    place, n = high.place, high.n
-    job = rank_counts.CorankJob(
-        high, low, sampling.query_rows(n, sample, rng, place), sample is not None
-    )
-    tally = run(job, as_execution(execution), "coranking")
+    return corankings(high, [low], sample, rng, as_execution(execution))[0]
+
+
+def corankings(
+    original: Space,
+    embeddings: Iterable[Space],
+    sample: int | None,
+    rng: Seed | None,
+    execution: Execution,
+) -> list[Coranking]:
+    """Of several embeddings, with the original's rows sorted once."""
+    rows = sampling.query_rows(original.n, sample, rng, original.place)
+    job = rank_counts.CorankJob(original, tuple(embeddings), rows, sample is not None)
+    found = run(job, execution, "coranking")
+    return [_result(job, tally, found.accelerator) for tally in found.embeddings]
+
+
+def _result(
+    job: rank_counts.CorankJob, tally: rank_counts.CorankTally, accelerator: str
+) -> Coranking:
+    place, n = job.place, job.original.n
     curves = _curves(tally, n, job.n_rows)
     auc, k = math.fsum(curves["r_nx"] * rank_counts.auc_weights(n)), np.arange(1, n - 1)
     k_max, edges = int(curves["lcmc"].argmax()) + 1, rank_counts.bin_edges(n)
@@ -243,7 +261,7 @@ def coranking(
         bin_edges=place.asarray(edges),
         interval=_intervals(tally, curves, auc, n, place) if job.moments else None,
         n_samples=n,
-        accelerator=tally.accelerator,
+        accelerator=accelerator,
     )
 
 

@@ -16,6 +16,7 @@ from drstable_xp.execution.planning import Plan, plan_search
 from drstable_xp.execution.settings import Resources
 from drstable_xp.quality import formulas
 from drstable_xp.search.cross_ranks import RankCounts, counts_by_row
+from drstable_xp.search.searcher import Searcher
 from drstable_xp.spaces.base import Space
 
 BINS = 64
@@ -41,13 +42,18 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class CorankTally(Tally):
+class CorankTally:
     """`moments` has an entry for each of `MOMENTS`, and `auc` one for each row, if asked for."""
 
     counts: RankCounts = field(metadata=SUMMED)
     matrix: Array = field(metadata=SUMMED)
     moments: tuple[Moments, ...] = field(metadata=SUMMED)
     auc: Array = None
+
+
+@dataclass(frozen=True)
+class CorankTallies(Tally):
+    embeddings: tuple[CorankTally, ...]
 
 
 def curve_tallies(counts: RankCounts, rows: int, running: Callable[[Any], Any]) -> dict[str, Any]:
@@ -107,7 +113,7 @@ class CorankJob:
     """
 
     original: Space
-    embedding: Space
+    embeddings: tuple[Space, ...]
     rows: Array
     moments: bool
 
@@ -119,25 +125,27 @@ class CorankJob:
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
-    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], CorankTally]]:
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], CorankTallies]]:
         place, n = self.place, self.original.n
         xp = place.xp
         spaces, most = (
-            [self.original, self.embedding],
+            [self.original, *self.embeddings],
             max((2 if self.moments else 4) * place.chunk // n, 8),
         )
-        tally = 8 * n * (17 if self.moments else 5)  # each thread has two waiting
+        tally = (
+            8 * n * (17 if self.moments else 5) * len(self.embeddings)
+        )  # each thread has two waiting
         held = 8 * n * (16 if self.moments else 3) + 2 * tally
-        plan, (high, low) = plan_search(
-            spaces, [n, n], self.n_rows, resources, most, held, 2 * tally, Task.ORDER
+        plan, (high, *lows) = plan_search(
+            spaces, [n] * len(spaces), self.n_rows, resources, most, held, 2 * tally, Task.ORDER
         )
         edges = bin_edges(n)
         bins = place.asarray(np.searchsorted(edges, np.arange(n), side="right"))  # self in bin 0
-        quickest = high if high.must_be_resident else low  # a twin, if either is one
         moments = _MomentTaker(n, place) if self.moments else None
 
-        def work(block: slice) -> CorankTally:
-            orders = high.order(self.rows[block]), low.order(self.rows[block])
+        def counted(true: Array, low: Searcher, rows: Array) -> CorankTally:
+            quickest = high if high.must_be_resident else low  # a twin, if either is one
+            orders = true, low.order(rows)
             counts, matrix = quickest.count_ranks(*orders, bins, edges.size)
             if moments is None:
                 return CorankTally(counts, matrix, ())
@@ -145,6 +153,10 @@ class CorankJob:
             return CorankTally(
                 counts, matrix, *moments(each.mapped(lambda x: xp.astype(x, xp.int64)))
             )
+
+        def work(block: slice) -> CorankTallies:
+            true = high.order(rows := self.rows[block])
+            return CorankTallies(tuple(counted(true, low, rows) for low in lows))
 
         return plan, work
 

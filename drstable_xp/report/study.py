@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +21,7 @@ from drstable_xp.embeddings.principal import pca
 from drstable_xp.errors import Message
 from drstable_xp.execution.settings import Execution, unnamed
 from drstable_xp.quality.comparison import Comparison, compare
-from drstable_xp.quality.curves import Coranking, coranking
+from drstable_xp.quality.curves import Coranking, corankings
 from drstable_xp.quality.fidelity import Fidelity, distance_fidelity, exact_fidelities
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_index, matched_spaces
@@ -102,18 +102,19 @@ def examine(study: Study, execution: Execution) -> Examination:
     if study.ids is None:
         study = replace(study, ids=matched_index(arguments, n))
     labels = None if study.labels is None else Labels.of(study.labels, arguments, n)
-    shared: dict[str, Any] = {"metric": study.metric, "p": study.p, "rng": study.seed}
     sizes = default_sizes(n) if study.k is None else inputs.whole_numbers(study.k, "k", 1, n - 2)
     comparison = compare(
         study.original,
         study.embeddings,
         k=sorted(set(sizes)),
+        metric=study.metric,
         embedding_metric=study.embedding_metrics,
+        p=study.p,
         convention=study.convention,
         labels=study.labels,
         sample=study.sample,
+        rng=study.seed,
         execution=execution,
-        **shared,
     )
     rows, maps = study.sample, None
     if n > MOST_ROWS_IN_FULL:
@@ -121,36 +122,47 @@ def examine(study: Study, execution: Execution) -> Examination:
     execution = unnamed(execution)  # not every twin has whole rows of ranks
     with _optional("maps or findings"):
         maps = _maps(study, original, pictures, labels, execution)
-
-    def of_each(function: Callable[..., Any], what: str) -> dict[str, Any]:
-        results = {}
-        for name, embedding in study.embeddings.items():
-            with _optional(f"{what} for {name}"):
-                results[name] = function(
-                    study.original,
-                    embedding,
-                    embedding_metric=study.embedding_metrics[name],
-                    sample=rows,
-                    execution=execution,
-                    **shared,
-                )
-        return results
-
-    fidelity = None
-    if rows is None:
-        with suppress(ValueError):  # a constant picture or a small budget: one at a time, then
-            fidelity = exact_fidelities(original, pictures, execution)
+    curves = {}
+    with _optional("curves over k"):
+        found = corankings(original, others, rows, study.seed, execution)
+        curves = dict(zip(pictures, found, strict=True))
     return Examination(
         study=study,
         labels=labels,
         widths={name: x.width for name, x in pictures.items()},
         comparison=comparison,
         maps=maps,
-        curves=of_each(coranking, "curves over k"),
-        fidelity=fidelity or of_each(distance_fidelity, "distance measures"),
+        curves=curves,
+        fidelity=_fidelity(study, original, pictures, rows, execution),
         spectrum=_spectrum(original, execution),
         curve_rows=rows,
     )
+
+
+def _fidelity(
+    study: Study,
+    original: Space,
+    pictures: dict[str, Space],
+    rows: int | None,
+    execution: Execution,
+) -> dict[str, Fidelity]:
+    if rows is None:
+        with suppress(ValueError):  # a constant picture or a small budget: one at a time, then
+            return exact_fidelities(original, pictures, execution)
+    found = {}
+    for name, embedding in study.embeddings.items():
+        with _optional(f"distance measures for {name}"):
+            found[name] = distance_fidelity(
+                study.original,
+                embedding,
+                metric=study.metric,
+                embedding_metric=study.embedding_metrics[name],
+                p=study.p,
+                sample=rows,
+                rng=study.seed,
+                execution=execution,
+            )
+    return found
 
 
 def _maps(

@@ -164,13 +164,16 @@ def test_demo(run):
     assert printed["trustworthiness"][0] == dx.trustworthiness(digits.data, picture)
 
 
-def test_shared_distance_measures_are_those_of_each_alone():
+def test_shared_measures_are_those_of_each_alone():
     pictures = {"a": X[:, :2], "b": X[:, 2:]}
     metrics = {"a": "euclidean", "b": "manhattan"}
     asked = study.Study(
         name="", original=X, embeddings=pictures, metric="cosine", embedding_metrics=metrics
     )
-    for name, found in study.examine(asked, dx.Execution()).fidelity.items():
+    examined = study.examine(asked, dx.Execution())
+    for name, found in examined.fidelity.items():
+        curves = dx.coranking(X, pictures[name], metric="cosine", embedding_metric=metrics[name])
+        assert examined.curves[name].to_frame().equals(curves.to_frame())
         alone = dx.distance_fidelity(
             X, pictures[name], metric="cosine", embedding_metric=metrics[name]
         )

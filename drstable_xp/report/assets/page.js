@@ -1,7 +1,8 @@
 // Makes the maps interactive. Users' text only ever goes into textContent.
 
 const byId = (id) => document.getElementById(id);
-const packed = Uint8Array.from(atob(byId("data").textContent), (c) => c.charCodeAt(0));
+const bytes = atob(byId("data").textContent);
+const packed = new Uint8Array(bytes.length).map((_, at) => bytes.charCodeAt(at));
 const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
 const data = await new Response(unpacked).json();
 

@@ -1,6 +1,6 @@
 """The time of `demo digits -o` beside release 0.1.0's, and the page's size at 100,000 points.
 
-The release comes from this clone's history. The large page has three maps, and ids of 32 characters.
+The release comes from this clone's history. The large page has three maps and 32-character ids.
 """
 
 import compileall

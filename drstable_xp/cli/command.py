@@ -68,11 +68,12 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         else:
             parameters.append(parameter)
 
+    def worded(message: Any) -> str:
+        return _short(in_shell_terms(message, [parameter.name for parameter in parameters]))
+
     def run(**arguments: Any) -> None:
         with warnings.catch_warnings(), _interrupted_by_sigterm(), ExitStack() as opened:
-            warnings.showwarning = lambda message, *_, **__: say(
-                f"warning: {_short(in_shell_terms(message))}"
-            )
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {worded(message)}")
             try:
                 for name, group in groups.items():
                     arguments[name] = group(*[arguments.pop(f.name) for f in fields(group)])
@@ -84,7 +85,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             except (typer.Exit, typer.Abort, BrokenPipeError):
                 raise
             except _EXPECTED as error:
-                say(f"error: {_short(in_shell_terms(error)) or type(error).__name__}")
+                say(f"error: {worded(error) or type(error).__name__}")
                 raise typer.Exit(1) from error
             except _Terminated:
                 say("error: terminated")

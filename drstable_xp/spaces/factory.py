@@ -17,7 +17,7 @@ from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.metrics import ANGULAR, ON_ANY_DEVICE, Metric
+from drstable_xp.spaces.metrics import ANGULAR, AS_DRAWN, ON_ANY_DEVICE, Metric
 from drstable_xp.spaces.precomputed import Precomputed
 from drstable_xp.spaces.scaling import row_units, scales
 from drstable_xp.spaces.scipy_features import SciPyFeatures
@@ -34,15 +34,10 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
         return Precomputed(inputs.as_distances(data, name), metric)
     data = inputs.as_features(data, name)
     if _looks_like_distances(data):
-        inputs.warn(
-            Message(
-                Argument(name),
-                " looks like a distance matrix but is used as features; "
-                "if it holds distances, pass ",
-                Setting(f"{'embedding_' * name.startswith('embedding')}metric", "precomputed"),
-                " for it",
-            )
-        )
+        setting = Setting(f"{'embedding_' * name.startswith('embedding')}metric", "precomputed")
+        remedy = "embed it first" if metric is AS_DRAWN else Message("pass ", setting, " for it")
+        doubt = " looks like a distance matrix but is used as features; if it holds distances, "
+        inputs.warn(Message(Argument(name), doubt, remedy))
     check_domain(data, metric, name)
     if metric.name == "haversine":
         return Sphere.of(data, metric)

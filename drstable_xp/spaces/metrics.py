@@ -108,3 +108,6 @@ class Metric:
                 return ratio(fold(Term("one")), fold(Term("either")))
             case _:
                 return sqrt(fold(Term("square")))
+
+
+AS_DRAWN = Metric("euclidean")  # of a picture whose metric the caller cannot choose

@@ -24,14 +24,13 @@ from drstable_xp.quality.pairing import matched_index, matched_spaces, named_emb
 from drstable_xp.quality.penalties import PenaltyJob
 from drstable_xp.spaces.base import Space, all_distances
 from drstable_xp.spaces.features import Features
-from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.spaces.metrics import AS_DRAWN, Metric, MetricLike
 from drstable_xp.workflows import blend, method_settings
 from drstable_xp.workflows.refinement import Verdict, on_axes
 
 if TYPE_CHECKING:
     import pandas as pd
 
-EUCLIDEAN = Metric("euclidean")
 REFINE = Setting("method", "refine")
 TILE_BUDGET = 2**30  # the default for classical MDS, which would else keep all N × N distances
 
@@ -186,7 +185,7 @@ def consensus(
         raise TypeError(Message(REFINE, f" takes no parameters, but got {', '.join(params)}"))
     told = {} if embedder is None else _for_distances(method, embedder.name, params)
     arguments = {} if original is None else {"original": (original, Metric.parse(metric, p))}
-    arguments |= {called[x]: (embeddings[x], EUCLIDEAN) for x in called}
+    arguments |= {called[x]: (embeddings[x], AS_DRAWN) for x in called}
     spaces = matched_spaces(arguments)
     parts = tuple(space for space in spaces[-len(called) :] if isinstance(space, Features))
     place, n = spaces[0].place, spaces[0].n

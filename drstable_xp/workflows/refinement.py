@@ -21,7 +21,7 @@ from drstable_xp.quality.pairing import matched_index, matched_spaces
 from drstable_xp.quality.row_aucs import RowAucJob
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
-from drstable_xp.spaces.metrics import Metric, MetricLike
+from drstable_xp.spaces.metrics import AS_DRAWN, Metric, MetricLike
 
 MOST_ROWS_IN_FULL = 10_000
 JUDGING_ROWS = 2000
@@ -118,7 +118,7 @@ def refine(
     """
     arguments = {
         "original": (original, Metric.parse(metric, p)),
-        "embedding": (embedding, Metric("euclidean")),
+        "embedding": (embedding, AS_DRAWN),
     }
     (space, picture), execution, seed = (
         matched_spaces(arguments),
@@ -185,7 +185,7 @@ class Verdict:
     ) -> Verdict:
         sample = None if space.n <= MOST_ROWS_IN_FULL else JUDGING_ROWS
         rows = sampling.query_rows(space.n, sample, [seed, 3], space.place)
-        spaces = tuple(make_space(x, Metric("euclidean"), "the embedding") for x in pictures)
+        spaces = tuple(make_space(x, AS_DRAWN, "the embedding") for x in pictures)
         tally = run(RowAucJob(space, spaces, rows), unnamed(execution), "judging")
         return cls(to_host(tally.values), sample is None)
 

@@ -109,3 +109,25 @@ def test_the_users_names_stay(run, name):
     np.save(f"{name}.npy", X * np.nan)
     assert f"error: embedding {name!r} contains" in run(f"score x.npy '{name}.npy'").stderr
     assert f"error: {name}.csv: no such file" in run(f"score x.npy '{name}.csv'").stderr
+
+
+def test_a_flag_that_the_command_lacks_is_not_named(run):
+    np.save("a.npy", X)
+    np.save("b.npy", X[:, :2])
+    flags = "-o out.npy --method isomap --param n_neighbors=99"
+    assert "error: --neighbors must" in run(f"embed a.npy {flags}").stderr
+    assert "error: n_neighbors must" in run(f"consensus a.npy b.npy {flags}").stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "remedy"),
+    [
+        (lambda square: dx.evaluate(X, square), 'pass embedding_metric="precomputed" for it'),
+        (lambda square: dx.refine(square, X), 'pass metric="precomputed" for it'),
+        (lambda square: dx.refine(X, square), "embed it first"),
+        (lambda square: dx.consensus({"a": X, "b": square}), "embed it first"),
+    ],
+)
+def test_distances_taken_for_features_get_a_remedy_that_the_call_offers(call, remedy):
+    square = dx.kernels.pairwise_distances(X)
+    assert str(raised(lambda: call(square))).endswith(f"if it holds distances, {remedy}")

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already take a core each
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"

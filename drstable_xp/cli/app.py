@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import atexit
 import gc
 from typing import Annotated
 
@@ -55,5 +56,5 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
-    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of the imports' time
+    atexit.register(gc.freeze)  # or Python's last collections walk all of pandas and SciPy
     app(prog_name="drstable-xp")

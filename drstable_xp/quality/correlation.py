@@ -20,11 +20,38 @@ class _Sorted(NamedTuple):
     ranks: Array
 
 
+def _ordered(values: Array) -> tuple[Array, Array]:
+    """The order of a vector, and the vector in that order.
+
+    On a CPU, integers that hold a rounded value above its position sort much faster than an
+    argsort runs. A merge sort then puts right, in about one pass, the few that rounded alike.
+    """
+    place, n = Place.of(values), values.shape[0]
+    xp, bits = place.xp, n.bit_length()
+    is_long = place.is_numpy and n > place.chunk
+    low, high = (float(xp.min(values)), float(xp.max(values))) if is_long else (0.0, 0.0)
+    if not 0 < high - low < math.inf:
+        order = xp.argsort(values, stable=False)
+        return order, xp.take(values, order)
+    order = (xp.astype(values, xp.float64, copy=False) - low) / (high - low)
+    order = xp.astype(order * 2.0 ** (62 - bits), xp.int64)
+    order <<= bits
+    order |= place.arange(0, n)
+    order = xp.sort(order, stable=False)
+    order &= 2**bits - 1
+    values = xp.take(values, order)
+    if xp.all(values[1:] >= values[:-1]):
+        return order, values
+    mended = xp.argsort(values, stable=True)
+    return xp.take(order, mended), xp.take(values, mended)
+
+
 def _sorted(values: Array) -> _Sorted:
     place, n = Place.of(values), values.shape[0]
     xp = place.xp
-    order = xp.argsort(values, stable=False)
-    groups = tie_groups(xp.take(values, order))
+    order, values = _ordered(values)
+    groups = tie_groups(values)
+    del values
     if groups is None:
         ranks = place.arange(1 - n, n, 2)
     else:

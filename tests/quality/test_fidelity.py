@@ -4,6 +4,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import drstable_xp as dx
+from drstable_xp.quality.correlation import unit_ranks
 from tests import data
 from tests.ordination import DUNE, kruskal
 
@@ -64,6 +65,15 @@ def test_no_setting_changes_the_sums_and_a_small_budget_marks_spearman():
     low, high = small.interval.non_metric_stress
     assert low < off.non_metric_stress < high
     assert small.interval.spearman[0] < off.spearman < small.interval.spearman[1]
+
+
+@pytest.mark.parametrize("outlier", [0, 1e9, 1e300, -1e308, np.inf])
+@pytest.mark.parametrize("decimals", [2, 15])
+def test_ranks_of_long_vectors_whose_values_round_alike(outlier, decimals):
+    long = np.random.default_rng(0).normal(size=200_000).round(decimals)
+    long[:2] = outlier, -outlier
+    ranks = stats.rankdata(long) - (long.size + 1) / 2
+    np.testing.assert_allclose(unit_ranks(long), ranks / np.linalg.norm(ranks), rtol=1e-12)
 
 
 def test_distances_without_spread():

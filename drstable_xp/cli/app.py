@@ -56,5 +56,7 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
-    atexit.register(gc.freeze)  # or Python's last collections walk all of pandas and SciPy
+    # Each collection walks all that pandas and SciPy define: so few of them, and none at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app(prog_name="drstable-xp")

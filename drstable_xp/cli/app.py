@@ -19,6 +19,7 @@ from drstable_xp.cli.commands.report import report
 from drstable_xp.cli.commands.score import score
 from drstable_xp.cli.commands.stability import stability
 from drstable_xp.cli.commands.tune import tune
+from drstable_xp.linalg.interrupts import leave_abandoned_calls
 
 app = typer.Typer(
     add_completion=False,
@@ -59,4 +60,9 @@ def main() -> None:
     # Each collection walks all that pandas and SciPy define: so few of them, and none at the end.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    app(prog_name="drstable-xp")
+    try:
+        app(prog_name="drstable-xp")
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            leave_abandoned_calls(end.code)
+        raise

@@ -31,14 +31,17 @@ def read_annotated(source: Source) -> Table:
         var = "raw/var" if key == "raw/X" else "var"
         has_names = var in store and not key.startswith("obsm/")
         names = tuple(map(str, _load(store[var]).index)) if has_names else None
+    if isinstance(matrix, pd.DataFrame):
+        names = tuple(map(str, matrix.columns))
 
     options = source.options
-    if kept := [name for name in options.keep if name in obs]:
+    own = names if names and key.startswith("obsm/") else ()  # which obs may repeat
+    if kept := [name for name in options.keep if name in obs and name not in own]:
         raise ValueError(f"--keep cannot make a feature of {shown(kept[0])}, which is in obs")
     extra = {name: _extra(obs[name]) for name in options.wanted if name in obs}
     of_matrix = replace(
         options,
-        drop=tuple(name for name in options.drop if name not in obs),
+        drop=tuple(name for name in options.drop if name not in obs or name in own),
         wanted=tuple(name for name in options.wanted if name not in obs),
     )
     notes = ["sparse"] if sparse.issparse(matrix) else []

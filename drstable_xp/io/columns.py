@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from drstable_xp.inputs import warn
 from drstable_xp.io.cells import (
     all_integers,
     as_text,
@@ -19,10 +20,11 @@ from drstable_xp.io.cells import (
     number,
     shown,
 )
-from drstable_xp.io.doubts import bookkeeping, doubts
+from drstable_xp.io.doubts import bookkeeping, counts_constants, doubts, may_end_in_classes
 from drstable_xp.io.footers import first_summary
 from drstable_xp.io.ids import choose_ids, plain_ids
 from drstable_xp.io.options import Declared, Source
+from drstable_xp.io.pairs import lists_pairs
 from drstable_xp.io.table import Table
 from drstable_xp.matching import counts_rows
 
@@ -96,7 +98,9 @@ class Columns:
                 self.key, values = [self.numeric.pop(0)], values[:, 1:]
                 text[self.key[0]] = side
         if options.last_row is None and not self.declared.exact:
-            self._refuse_summaries(values, text, rows)
+            self._refuse_summaries(values, {} if self.is_ours else text, rows)
+        if self.declared.section in self.dropped:
+            self._refuse_sections(cells[self.declared.section], rows)
         key = [j for j in self.key if j in text]
         if not self.key:
             free = {j: cells for j, cells in text.items() if j != self.label}
@@ -113,8 +117,12 @@ class Columns:
         is_square = len(values) == len(names) and (
             np.count_nonzero(values.diagonal()) <= 1 or set(names) == set(ids or ())
         )
-        if len(names) == 1 and not key and not self.kept:
-            self._refuse_pairs(text)
+        if not (self.kept or self.declared.exact) and (not key or is_default):
+            ends = [cells for j, cells in text.items() if j not in key]
+            if lists_pairs(ends, values, has_header=self.header):
+                raise ValueError(
+                    "each row is a pair of samples; save the distances as a square or a triangle"
+                )
         if len(names) > 1 and not (self.declared.exact or self.is_ours or is_square):
             values = self._features(values, notes, has_ids=bool(key) and not is_default)
 
@@ -182,7 +190,7 @@ class Columns:
             if j in self.declared.key and all(map(is_number, cells)):
                 continue
             if j not in self.declared.text and all(map(is_number, cells)):
-                raise self._doubt(j, "is named like ids")
+                raise self._doubt([j], "is named like ids")
             if j not in self.declared.text and has_fractions(cells):  # a feature with many faults
                 at = next(i for i, cell in enumerate(cells) if not is_number(cell))
                 raise self.bad_cell(rows[at], j, cells[at])
@@ -200,18 +208,37 @@ class Columns:
         flat = [at for at in flat if self.numeric[at] not in self.kept]
         if flat and not (options.transpose or options.covariates):
             left = [self.numeric[at] for at in flat]
-            notes.append(f"left out as constant {self._names(left)}")
-            self.numeric = [j for j in self.numeric if j not in left]
-            values = np.delete(values, flat, axis=1)
-        for at, reason in doubts(
+            if counts_constants(options.metric):
+                warn(
+                    f"{self.source}: {options.metric} distances depend on the constant "
+                    f"{self._names(left)}; pass {self._flag('drop', left[0])} if that is no "
+                    f"feature, else {self._flag('keep', left[0])}"
+                )
+            else:
+                notes.append(f"left out as constant {self._names(left)}")
+                self.numeric = [j for j in self.numeric if j not in left]
+                values = np.delete(values, flat, axis=1)
+        headings = [self.headings[j] for j in self.numeric]
+        found = doubts(
             values,
-            [self.headings[j] for j in self.numeric],
+            headings,
             has_ids=has_ids,
             coordinates=options.coordinates,
             transposed=options.transpose,
-        ):
-            if self.numeric[at] not in self.kept:
-                raise self._doubt(self.numeric[at], reason)
+        )
+        if doubted := [
+            (self.numeric[at], x) for at, x in found if self.numeric[at] not in self.kept
+        ]:
+            reason = doubted[0][1]
+            raise self._doubt([j for j, other in doubted if other == reason], reason)
+        last = self.numeric[-1]
+        is_data = not (options.coordinates or options.transpose or options.covariates)
+        if is_data and last not in self.kept and may_end_in_classes(values, headings):
+            warn(
+                f"{self.source}: {self.name(last)} has no heading and holds a few integers; pass "
+                f"{self._flag('label-column', last)} if they are classes, else "
+                f"{self._flag('keep', last)}"
+            )
         return values
 
     def _refuse_summaries(self, values: np.ndarray, text: _Text, rows: Sequence[int]) -> None:
@@ -223,19 +250,21 @@ class Columns:
                 f"{flag('last-row', rows[-1])}"
             )
 
-    def _refuse_pairs(self, text: _Text) -> None:
-        """Two columns of the same names beside one number are a list of distances."""
-        names = [set(cells) for cells in text.values()]
-        if len(names) == 2 and len(names[0] & names[1]) >= max(3, len(names[0] | names[1]) - 2):
+    def _refuse_sections(self, cells: list[str], rows: Sequence[int]) -> None:
+        if at := next((i for i, cell in enumerate(cells) if cell != cells[0]), 0):
             raise ValueError(
-                "each row is a pair of samples; save the distances as a square or a triangle"
+                f"row {rows[at]} begins a second table, for {shown(cells[at])}; pass "
+                f"{self.source.flag('last-row', rows[at] - 1)} to read that for {shown(cells[0])}"
             )
 
-    def _doubt(self, column: int, reason: str) -> ValueError:
+    def _doubt(self, columns: list[int], reason: str) -> ValueError:
+        column, *others = columns
+        ways = "id-column", "label-column", "drop"
         return ValueError(
-            f"{self.name(column)} {reason}; pass {self._flag('id-column', column)}, "
-            f"{self._flag('label-column', column)}, {self._flag('drop', column)} "
+            f"{self.name(column)} {reason}; pass {', '.join(self._flag(x, column) for x in ways)} "
             f"or, if it is a feature, {self._flag('keep', column)}"
+            + f"; the same goes for {self._names(others)}"
+            * bool(others)
         )
 
     def _find_key(self, name: str | None) -> list[int]:

@@ -21,6 +21,8 @@ def with_distances(table: Table, source: Source) -> Table:
     values, ids, n = table.values, table.ids, table.values.shape[0]
     if not isinstance(values, np.ndarray) or values.shape != (n, n) or n * n > limits.MAX_VALUES:
         return table
+    if completed := _without_diagonal(table):
+        return completed
     named = bool(ids and table.columns and len(set(ids) & set(table.columns)) == n)
     if ids and table.columns and named:
         position = {name: j for j, name in enumerate(table.columns)}
@@ -50,18 +52,42 @@ def with_distances(table: Table, source: Source) -> Table:
         return table
     if not (given & given.T).any() and values.min() >= -rounding:
         return marked(values + values.T, "a distance table, from one triangle")
+    feature = source.flag("keep", table.columns[0] if table.columns else 1)
+    remedy = "mend it" + f" or, if the columns are features, pass {feature}" * (not table.distances)
+    strays = min(np.triu(given), np.tril(given), key=np.count_nonzero)
+    if 0 < strays.sum() <= n // 10 and not table.distances:
+        i, j = np.argwhere(strays)[0]
+        row, column = (shown(ids[at]) if ids else at + 1 for at in (i, j))
+        raise ValueError(
+            f"a triangle of distances, but row {row}, column {column} is {values[i, j]:.10g}, "
+            f"not 0; {remedy}"
+        )
     if table.distances or (faults <= 1 + n // 10 and n > 2):
         i, j = np.argwhere(off_mirror)[0] if off_mirror.any() else [off_diagonal.argmax()] * 2
         row, column = (shown(ids[at]) if ids else at + 1 for at in (i, j))
         fault = "not 0" if i == j else f"but row {column}, column {row} is {values[j, i]:.10g}"
-        feature = source.flag("keep", table.columns[0] if table.columns else 1)
         raise ValueError(
             f"a distance table, but row {row}, column {column} is {values[i, j]:.10g}, {fault}; "
-            "mend it" + f" or, if the columns are features, pass {feature}" * (not table.distances)
+            + remedy
         )
     if named and not off_diagonal.any():
         warn(f"{source} is laid out as distances but is not symmetric, and is used as features")
     return table
+
+
+def _without_diagonal(table: Table) -> Table | None:
+    """A triangle beside zeros, saved without the row and the column that hold no distance."""
+    rows, columns = table.ids or (), table.columns or ()
+    for first, last, lower in (columns, rows, table.values), (rows, columns, table.values.T):
+        ids = (*first[:1], *last)
+        if len(ids) > 3 and ids[:-1] == first and not np.triu(lower, 1).any():
+            square = np.pad(lower, [(1, 0), (0, 1)]).astype(np.float64)
+            said = f"{table.description}; a distance table of {len(ids):,}, from one triangle"
+            whole = Table(
+                name=table.name, path=table.path, values=square + square.T, description=said
+            )
+            return replace(whole, ids=ids, columns=ids, distances=True)
+    return None
 
 
 def _may_be_distances(square: np.ndarray) -> bool:

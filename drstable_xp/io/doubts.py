@@ -1,16 +1,20 @@
 """Tell, from their values, the columns of numbers that may be no features."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from drstable_xp.io.cells import is_label_heading, series_of
+from drstable_xp.spaces.domains import NOT_NEGATIVE
+from drstable_xp.spaces.metrics import ALIASES, ANGULAR
 
 # More columns of distinct integers than this, or than half, are counts unless one stands out.
 _MOST_ID_COLUMNS = 3
 _MOST_CLASSES = 30
 _FEWEST_ROWS = 5
+_AXIS = re.compile(r"(?i)(.*[\W_]|)([xyz])")
 _DIFFERENT = "holds a different integer in every row, as ids do"
 
 
@@ -38,20 +42,47 @@ def doubts(
     yield from _ids(values, headings, whole, has_ids)
     if transposed:
         return
-    for j in _where(whole):
-        if is_label_heading(headings[j]):
-            yield j, "is named like labels"
-        elif coordinates and not all(whole) and values[:, j].any():
-            yield j, "holds integers, beside coordinates with fractions"
-    stems = list(map(series_of, headings))
+    yield from ((j, "is named like labels") for j in _where(whole) if is_label_heading(headings[j]))
     if coordinates:
-        series, length = Counter(stems).most_common(1)[0]
-        odd = [j for j, stem in enumerate(stems) if stem != series and length > 1]
-        yield from ((j, "is named unlike the coordinates beside it") for j in odd)
-    elif not any(stems):
+        yield from other_than_coordinates(values, headings)
+    elif not any(map(series_of, headings)):
         for j in 0, len(whole) - 1:
-            if whole[j] and _are_classes(values[:, j], alone=sum(whole) == 1):
+            column = values[:, j]
+            if whole[j] and (_are_in_blocks(column) or (sum(whole) == 1 and _are_codes(column))):
                 yield j, "has no heading, and holds a few integers, as classes do"
+
+
+def other_than_coordinates(values: np.ndarray, headings: list[str]) -> Iterator[tuple[int, str]]:
+    """Each column of an embedding that may be none of its axes, with the reason to think so."""
+    stems, whole = list(map(series_of, headings)), list(map(_is_whole, values.T))
+    axes = [_AXIS.fullmatch(heading) for heading in headings]
+    if {"x", "y"} <= {axis[2].lower() for axis in axes if axis}:
+        stems = [f"{axis[1]}xyz" if axis else stem for axis, stem in zip(axes, stems, strict=True)]
+    series, length = Counter(stems).most_common(1)[0]
+    for j in _where(whole):
+        is_axis = length > 1 and series and series_of(headings[j]) == series  # as UMAP_2 is
+        if not (is_axis or all(whole)) and np.ptp(values[:, j]):
+            yield j, "holds integers, beside coordinates with fractions"
+    odd = [j for j, stem in enumerate(stems) if stem != series and length > 1]
+    yield from ((j, "is named unlike the coordinates beside it") for j in odd)
+
+
+def may_end_in_classes(values: np.ndarray, headings: list[str]) -> bool:
+    """Whether a table with no headings ends in small codes, unlike most of its columns."""
+
+    def are_codes(column: np.ndarray) -> bool:
+        return _is_whole(column) and _are_codes(column)
+
+    if any(map(series_of, headings)) or not are_codes(values[:, -1]):
+        return False
+    some = values.T[-100:]
+    return 2 * sum(_is_whole(x) and x.max() <= 2 * _MOST_CLASSES for x in some) <= len(some)
+
+
+def counts_constants(metric: str | None) -> bool:
+    """Whether a constant column changes the order of the distances."""
+    name = str(metric).lower()
+    return ALIASES.get(name, name) in (*ANGULAR, *NOT_NEGATIVE)
 
 
 def _ids(
@@ -91,13 +122,16 @@ def _has_fixed_width(column: np.ndarray) -> bool:
     return low >= 10_000 and len(str(low)) == len(str(high))
 
 
-def _are_classes(column: np.ndarray, *, alone: bool) -> bool:
-    """Whether a few values stand in blocks or, as the only integers, are small codes."""
-    classes, sizes = np.unique(column, return_counts=True)
-    if not 1 < len(classes) <= min(_MOST_CLASSES, len(column) // 4):
-        return False
-    in_blocks = np.count_nonzero(np.diff(column)) == len(classes) - 1 and sizes.min() >= 4
-    return in_blocks or (alone and classes[0] >= -1 and classes[-1] <= 2 * len(classes))
+def _are_in_blocks(column: np.ndarray) -> bool:
+    sizes = np.unique(column, return_counts=True)[1]
+    is_grouped = np.count_nonzero(np.diff(column)) == len(sizes) - 1
+    return 1 < len(sizes) <= _MOST_CLASSES and is_grouped and sizes.min() >= 4
+
+
+def _are_codes(column: np.ndarray) -> bool:
+    classes = np.unique(column)
+    are_few = 1 < len(classes) <= min(_MOST_CLASSES, len(column) // 4)
+    return are_few and classes[0] >= -1 and classes[-1] <= 2 * len(classes)
 
 
 def _is_whole(column: np.ndarray) -> bool:

@@ -1,8 +1,10 @@
 """Find rows at the end of a table that sum up the others."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ _MOST_COLUMNS = 30
 _FEWEST_ABOVE = 10
 # A row is taken for a summary only if a sample would match one less often than this.
 _CHANCE = 1e-5
+_SUSPECT = 1e-2  # the same for each of several rows
 _STATISTICS: list[Callable[[np.ndarray], Any]] = [
     len,
     np.sum,
@@ -39,26 +42,36 @@ def first_summary(values: np.ndarray, text: Iterable[Sequence[str]]) -> int | No
     ]
     if values.size:
         with np.errstate(all="ignore"):
-            found += _computed(values[:, :_MOST_COLUMNS], last)
+            found += _computed(values[:, :_MOST_COLUMNS], last, named=found)
     return min(found, default=None)
 
 
-def _computed(values: np.ndarray, last: range) -> list[int]:
+def _computed(values: np.ndarray, last: range, named: list[int]) -> list[int]:
+    """Several rows of different statistics are together less likely than each alone."""
+
     @cache
     def statistic(kind: int, end: int, j: int) -> float:
         return float(_STATISTICS[kind](values[:end, j]))
 
-    def sums_up(row: np.ndarray, end: int, slack: np.ndarray) -> bool:
-        return any(
+    @cache
+    def chance(i: int, end: int) -> float:
+        """That a sample would match a statistic of the rows above `end` as row i does."""
+        row, slack = values[i], _rounding(values[i])
+        matches = any(
             all(abs(statistic(kind, end, j) - x) <= slack[j] for j, x in enumerate(row))
             for kind in range(len(_STATISTICS))
-        ) and _is_no_chance(row, values[:end], slack)
+        )
+        return _chance(row, values[:end], slack) if matches else 1.0
 
-    found = []
+    def begins_several(end: int) -> bool:
+        rows = list(takewhile(lambda i: chance(i, end) < _SUSPECT, range(end, last.stop)))
+        distinct = {values[i].tobytes(): chance(i, end) for i in rows}
+        return bool(rows) and (math.prod(distinct.values()) < _CHANCE or end + 1 in named)
+
+    first = max(last.start, _FEWEST_ABOVE)
+    found = list(filter(begins_several, range(first, last.stop)))
     for i in last:
-        slack = _rounding(values[i])
-        ends = range(i, max(last.start, _FEWEST_ABOVE) - 1, -1)
-        found += [end for end in ends if sums_up(values[i], end, slack)][:1]
+        found += [end for end in range(i, first - 1, -1) if chance(i, end) < _CHANCE][:1]
     return found
 
 
@@ -72,14 +85,14 @@ def _places(numbers: np.ndarray) -> int:
     return next((d for d in range(12) if (numbers.round(d) == numbers).all()), 12)
 
 
-def _is_no_chance(row: np.ndarray, above: np.ndarray, slack: np.ndarray) -> bool:
-    """Whether the row is too unlike those above, or too precise, to match by accident."""
+def _chance(row: np.ndarray, above: np.ndarray, slack: np.ndarray) -> float:
+    """Of a match by accident: none if the row is far beyond those above, little if precise."""
     if (abs(above - row) <= 2 * slack).all(axis=1).any():
-        return False
+        return 1.0
     if (abs(row) > 2 * abs(above).max(axis=0)).all():
-        return True
+        return 0.0
     if (above == above.round()).all() and (row == row.round()).all():
-        return False
+        return 1.0
     spread = np.minimum(above.std(axis=0), np.mean(abs(above - np.median(above, axis=0)), axis=0))
     step = 10.0 ** -_places(np.append(row, above[:10]))
-    return bool(np.prod(np.fmin(np.maximum(2 * slack, step) / spread, 1)) < _CHANCE)
+    return float(np.prod(np.fmin(np.maximum(2 * slack, step) / spread, 1)))

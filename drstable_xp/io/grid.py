@@ -88,14 +88,16 @@ def is_plink(source: Source) -> bool:
 
 
 def _declared(layout: Layout, data: list[Row], source: Source) -> Declared:
-    """The columns that mothur and PLINK put first, or else those that are marked as text."""
+    """The columns that mothur, featureCounts and PLINK put first, or else those marked as text."""
 
     def column(j: int) -> list[str]:
         return [cells[j] for _, cells in data if j < len(cells) and cells[j]]
 
     headings = [name.lower() for name in layout.headings.values()]
     if headings[:3] == ["label", "group", "numotus"]:
-        return Declared(key=[1], unused=[0, 2], exact=len(set(column(0))) == 1)
+        return Declared(key=[1], unused=[0, 2], section=0, exact=True)
+    if headings[:6] == ["geneid", "chr", "start", "end", "strand", "length"]:
+        return Declared(key=[0], unused=range(1, 6), exact=True)
     if headings[:2] == ["#fid", "iid"] or is_plink(source):
         names = [j for j in (0, 1) if j not in layout.numeric or all_integers(column(j))]
         return Declared(key=names)

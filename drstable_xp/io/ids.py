@@ -23,14 +23,15 @@ def choose_ids(
             return True
         if distinct[j] <= 0.5 or j in key:
             return distinct[j] > 0.5
-        if is_label_heading(headings[j]) or is_vector(text[j][0]):
-            return False
-        return not has_fractions(text[j])
+        if is_label_heading(headings[j]):  # mothur calls each sample a group
+            return distinct[j] == 1 and len(text[j]) >= 10 and not any(map(is_number, text[j]))
+        return not (is_vector(text[j][0]) or has_fractions(text[j]))
 
-    def rank(j: int) -> tuple[bool, bool, int]:
+    def rank(j: int) -> tuple[bool, bool, bool, int]:
         is_index = (j in indexes or key == [j]) and all(map(is_number, text[j]))
         # Of a key's columns the last is the finest, as PLINK's individual within its family.
-        return distinct[j] < 1, is_index, -j if j in key else 0
+        is_group = is_label_heading(headings[j]) and j not in key
+        return is_group, distinct[j] < 1, is_index, -j if j in key else 0
 
     best = sorted(filter(may_name, text), key=rank)[:1]
     if len(key) > 1 and not (best and distinct[best[0]] == 1):

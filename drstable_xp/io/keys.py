@@ -1,16 +1,18 @@
 """What the columns that two files share say of their rows, where their ids leave it open."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from drstable_xp.inputs import warn
-from drstable_xp.io.cells import as_text, listed, series_of, shown
+from drstable_xp.io.cells import as_text, is_number, listed, series_of, shown
 from drstable_xp.io.names import comparable
 from drstable_xp.io.table import Table
 from drstable_xp.matching import Ids
+
+_Pairs = dict[str, tuple[tuple[str, ...], tuple[str, ...]]]
 
 
 def shared_key(original: Table, other: Table, *, ids_failed: bool) -> tuple[str, Ids, Ids] | None:
@@ -20,14 +22,15 @@ def shared_key(original: Table, other: Table, *, ids_failed: bool) -> tuple[str,
     """
     if original.values.shape[0] != other.values.shape[0]:
         return None
-    pairs = {}
+    pairs: _Pairs = {}
     for name in original.text | other.text:
         ours, theirs = _column(original, name), _column(other, name)
         if ours and theirs and Counter(ours) == Counter(theirs):
             pairs[name] = ours, theirs
         elif ours and theirs and ids_failed:  # these are other samples
             return None
-    pairs = pairs | _under_other_headings(original, other, pairs)
+    pairs |= _holding_the_ids(original, other, pairs)
+    pairs |= _under_other_headings(original, other, pairs)
     # Row numbers in two orders may as well be two rankings.
     key = {name: pair for name, pair in pairs.items() if not _number_rows(pair[0])}
     ours, theirs = (
@@ -98,9 +101,25 @@ def _column(table: Table, name: str) -> tuple[str, ...]:
     return tuple(map(as_text, table.values[:, names.index(name)].tolist()))
 
 
-def _under_other_headings(
-    original: Table, other: Table, known: dict[str, tuple[tuple[str, ...], tuple[str, ...]]]
-) -> dict[str, tuple[tuple[str, ...], tuple[str, ...]]]:
+def _under_other_headings(original: Table, other: Table, known: _Pairs) -> _Pairs:
+    """Columns that hold the same words as one column alone of the other file."""
+
+    def by_contents(table: Table) -> dict[tuple[str, ...], list[str]]:
+        found = defaultdict(list)
+        for name in table.text:
+            if name not in known and not all(map(is_number, table.text[name])):
+                found[tuple(sorted(_column(table, name)))].append(name)
+        return found
+
+    theirs = by_contents(other)
+    return {
+        names[0]: (_column(original, names[0]), _column(other, theirs[words][0]))
+        for words, names in by_contents(original).items()
+        if len(names) == len(theirs.get(words, ())) == 1
+    }
+
+
+def _holding_the_ids(original: Table, other: Table, known: _Pairs) -> _Pairs:
     """A column of one file that holds the ids of the other."""
     for table, rival in (original, other), (other, original):
         if rival.ids and not _number_rows(rival.ids):

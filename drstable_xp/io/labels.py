@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from unicodedata import normalize
 
 import numpy as np
@@ -159,13 +159,17 @@ def _delimiter(head: list[str]) -> str:
 
 
 def _of_rows(numbered: Iterator[Row], source: Source, data: Table, *, is_sheet: bool) -> _Columns:
-    rows, size = [], 0
-    for _, cells in rows_in_use(numbered, source):
+    rows, numbers, size = [], [], 0
+    for row, cells in rows_in_use(numbered, source):
+        numbers.append(row)
         size += len(cells)
         limits.check_size(size, limits.MAX_VALUES, "cells")
         if not cells[0].startswith("#q2:"):  # QIIME 2's row of types
             rows.append(list(map(unescape, cells)))
     width = max(map(len, rows), default=0)
+    gaps = [a + 1 for a, b in pairwise(numbers) if b > a + 1]
+    if gaps and width == 1 and len(rows) <= data.values.shape[0] <= numbers[-1] - numbers[0] + 1:
+        raise ValueError(f"row {gaps[0]} is blank; give its sample a label, or delete the row")
     limits.check_size(width * len(rows), limits.MAX_VALUES, "cells")
     if rows and len(rows[0]) == width - 1 and not is_sheet:
         rows[0].insert(0, "")  # R's write.table gives the row names no heading

@@ -8,6 +8,7 @@ from statistics import mode
 from typing import TypeAlias
 
 from drstable_xp.io.cells import (
+    Text,
     all_integers,
     is_id_heading,
     is_number,
@@ -56,7 +57,8 @@ def find_layout(head: list[Row], source: Source) -> Layout:
         raise ValueError("no rows below the header")
     names = [] if header is None else list(head[header][1])
     data = [_fit(cells, width) for _, cells in head[start:]]
-    if len(names) == width - 1 and names and _may_be_ids([cells[0] for cells in data]):
+    is_quoted = all(isinstance(x[0], Text) and not isinstance(x[-1], Text) for x in data)
+    if len(names) == width - 1 and names and (is_quoted or _may_be_ids([x[0] for x in data])):
         names.insert(0, "")  # R's write.table gives the row names no heading
     elif names and (len(names) < width or any(names[width:])) and names[-1]:
         raise ValueError(

@@ -1,8 +1,12 @@
 """Put a file's rows in the order of the original's, by `matching`'s rule."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
 
 from drstable_xp.inputs import warn
 from drstable_xp.io.cells import shown
@@ -59,6 +63,11 @@ def match_rows(
                 f"{original.path} has shuffled row numbers, and {other.path} is taken to be in "
                 "that order; pass --by-id if it is in the order of the numbers, else --by-position"
             )
+        elif coordinates and other.labels != original.labels and _is_sorted_by_label(other):
+            warn(
+                f"{other.path} seems sorted by its labels, and {original.path} has no ids, so it "
+                "is taken to be in that order too; if it is, pass --by-position, else give it ids"
+            )
         return _by_position(original, other)
     if (order := found.order) is None:
         return replace(other, description=f"{other.description}; rows matched by {how}")
@@ -98,6 +107,8 @@ def refuse_two_orders(tables: Sequence[Table]) -> None:
 
 def _ids(original: Table, other: Table, by_id: bool, coordinates: bool) -> tuple[Ids, Ids]:
     ours, theirs, counting = original.ids, other.ids, other.numbered
+    if not ours and theirs and set(theirs) == set(original.columns or ()) and _mirrors(original):
+        ours = original.columns
     if other.index and (original.numbered or not ours):
         theirs, counting = other.index, False
     if by_id:
@@ -109,6 +120,22 @@ def _ids(original: Table, other: Table, by_id: bool, coordinates: bool) -> tuple
         Ids(str(original.path), ours, original.numbered and not by_id),
         Ids(str(other.path), theirs, counting and not by_id, other.values if coordinates else None),
     )
+
+
+def _mirrors(table: Table) -> bool:
+    """Whether the first row is the first column too, so that the headings also name the rows."""
+    values = table.values
+    is_square = isinstance(values, np.ndarray) and values.shape[0] == values.shape[1]
+    return is_square and np.allclose(values[0], values[:, 0])
+
+
+def _is_sorted_by_label(table: Table) -> bool:
+    """Whether the labels stand in blocks, beside ids that are one series out of order."""
+    ends = [re.fullmatch(r"(.*?)(\d{1,15})", name) for name in table.ids or ()]
+    stems, numbers = {x and x[1] for x in ends}, [int(x[2]) for x in ends if x]
+    if not table.labels or len(stems) != 1 or None in stems or numbers == sorted(numbers):
+        return False
+    return 1 < len(set(table.labels)) == len(list(groupby(table.labels))) <= len(numbers) // 4
 
 
 def _row_numbers(table: Table, like: tuple[str, ...] | None) -> tuple[str, ...]:

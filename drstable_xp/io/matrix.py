@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.backend import dense_rows
-from drstable_xp.io.cells import listed
+from drstable_xp.io.cells import listed, shown
+from drstable_xp.io.doubts import other_than_coordinates
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
+
+# Wider embeddings are not looked through for columns that are no coordinates.
+_WIDEST_MAP, _FIRST_ROWS = 10, 10_000
 
 
 def numbers_alone(
@@ -58,8 +62,17 @@ def matrix_table(
 
     named = find("keep", options.keep)
     wanted, dropped = find("wanted", options.wanted), find("drop", options.drop)
+    kept = np.setdiff1d(np.arange(width), list(dropped.values()))
+    if options.coordinates and isinstance(values, np.ndarray) and 2 < len(kept) <= _WIDEST_MAP:
+        headings = [names[j] if names else "" for j in kept]
+        for at, reason in other_than_coordinates(values[:_FIRST_ROWS, kept], headings):
+            if kept[at] not in named.values() and rows > _WIDEST_MAP:
+                name = headings[at] or str(kept[at] + 1)
+                raise ValueError(
+                    f"column {shown(name)} {reason}; pass {source.flag('drop', name)} or, if it "
+                    f"is a coordinate, {source.flag('keep', name)}"
+                )
     if dropped:
-        kept = np.setdiff1d(np.arange(width), list(dropped.values()))
         notes = [note for note in notes if note != "memory-mapped"]
         notes.append("left out " + listed([f"column {name}" for name in dropped]))
         columns = names and tuple(names[j] for j in kept)

@@ -10,7 +10,7 @@ from drstable_xp.errors import DrStableWarning
 from drstable_xp.io.cells import all_integers, as_text, shown
 from drstable_xp.io.table import Table
 
-_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d.*)?")
+_DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d([ T]\d.*)?)?")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?")
 
 

@@ -19,7 +19,8 @@ class ReadOptions:
 
     The `wanted` columns are also delivered in `Table.extra`, even if they are dropped. A file of
     `covariates` delivers its columns of words there, and need not have any numbers. A file of
-    `coordinates` is an embedding. With `transpose`, the file's columns are the samples.
+    `coordinates` is an embedding. With `transpose`, the file's columns are the samples. The
+    `metric` says whether a constant column would change the distances.
     """
 
     header: bool | None = None
@@ -37,6 +38,7 @@ class ReadOptions:
     covariates: bool = False
     coordinates: bool = False
     transpose: bool = False
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         if self.skip_rows < 0:
@@ -54,6 +56,7 @@ class Declared:
     key: Sequence[int] = ()  # they name the rows, alone or together
     text: Collection[int] = ()  # no features, though they hold digits
     unused: Collection[int] = ()  # neither features nor names
+    section: int | None = None  # where its value changes, the same samples are listed again
     exact: bool = False  # all other columns are features, and all rows are samples
 
 

@@ -16,16 +16,18 @@ from drstable_xp.io.table import Table
 
 def read_parquet(source: Source) -> Table:
     frame, levels, is_counted = read_frame(source)
+    frame = _with_zeros_beside_a_triangle(frame) if levels == 1 else frame
     series = [column for _, column in frame.items()]
     headings = dict(enumerate(map(as_text, frame.columns)))
     rows = range(1, len(frame) + 1)
     vectors = [j for j, column in enumerate(series) if _holds_vectors(column)]
     numeric = [j for j, x in enumerate(series) if j not in vectors and _holds_numbers(x)]
     features = [j for j in numeric if j >= levels and not is_id_heading(headings[j])]
-    chosen = _choose_vectors(vectors, [series[j] for j in features], headings, source)
+    chosen = _choose_vectors(vectors, features, series, headings, source)
     if chosen is None:
         words = [j for j in features if series[j].dtype.kind not in "biuf"]
         codes = [j for j in words if words != features and are_codes(texts(series[j]))]
+        codes += [j for j, x in enumerate(series) if isinstance(x.dtype, pd.CategoricalDtype)]
         declared = Declared(key=range(levels), text=codes, unused=vectors)
     else:
         unused = [j for j in [*features, *vectors] if j != chosen]
@@ -49,8 +51,8 @@ def read_frame(source: Source) -> tuple[pd.DataFrame, int, bool]:
         groups = list(map(file.metadata.row_group, range(file.metadata.num_row_groups)))
         size = sum(x.column(j).num_values for x in groups for j in range(x.num_columns))
         limits.check_size(max(size, file.metadata.num_rows), limits.MAX_VALUES, "values")
-        frame = file.read().to_pandas().iloc[: source.options.last_row]
         has_index = bool((file.schema_arrow.pandas_metadata or {}).get("index_columns"))
+    frame = pd.read_parquet(source.path, partitioning=None).iloc[: source.options.last_row]
     if frame.empty:
         raise ValueError("no rows to read")
     if not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame))):
@@ -67,8 +69,23 @@ def texts(column: pd.Series) -> list[str]:
     return ["" if missing else as_text(value) for value, missing in pairs]
 
 
+def _with_zeros_beside_a_triangle(frame: pd.DataFrame) -> pd.DataFrame:
+    """A distance table's empty half, as the zeros that are later filled by symmetry."""
+    ids, square = frame.iloc[:, 0], frame.iloc[:, 1:]
+    if len(ids) == square.shape[1] > 2 and texts(ids) == list(map(as_text, square.columns)):
+        empty, lower = square.isna().to_numpy(), np.tri(len(ids), dtype=bool)
+        for half in lower, lower.T:
+            if empty[~half].all():
+                return pd.concat([ids, square.mask(empty & half.T, 0)], axis=1)
+    return frame
+
+
 def _choose_vectors(
-    vectors: list[int], scalars: list[pd.Series], headings: dict[int, str], source: Source
+    vectors: list[int],
+    scalars: list[int],
+    series: list[pd.Series],
+    headings: dict[int, str],
+    source: Source,
 ) -> int | None:
     """The column of vectors that is the data, if there is one."""
     drop = source.options.drop
@@ -82,9 +99,12 @@ def _choose_vectors(
     first = next(iter(named))
     if source.entry or len(named) > 1:
         raise ValueError(f"name one of the vectors {listed([*named])}, as in {source.path}:{first}")
-    if source.options.coordinates and sum(x.dtype.kind == "f" for x in scalars) > 1:
+    floats = sum(series[j].dtype.kind == "f" for j in scalars)
+    length, is_map = len(series[named[first]].dropna().iloc[0]), source.options.coordinates
+    if floats > 1 and (is_map or floats >= length):
+        what = "coordinates" if is_map else "data"
         raise ValueError(
-            f"the coordinates may be the vectors in {shown(first)} or the numbers beside them; "
+            f"the {what} may be the vectors in {shown(first)} or the numbers beside them; "
             f"name {source.path}:{first}, or pass {source.flag('drop', first)}"
         )
     return named[first]

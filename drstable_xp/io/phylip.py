@@ -1,14 +1,14 @@
 """PHYLIP's and mothur's distances: a count, then each sample's name with its distances."""
 
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, product
 
 import numpy as np
 
 from drstable_xp.io import limits
 from drstable_xp.io.cells import is_value, number, shown
-from drstable_xp.io.lines import open_lines
 from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
@@ -21,34 +21,44 @@ _SHAPES: dict[str, _Shape] = {
     "upper triangle": lambda i, n: range(i + 1, n),
 }
 _NAME_WIDTH = 10
+_PROBED, _LONGEST = 4, 1_000_000  # the samples that tell the shape, and the most words of each
 
 
-def read_phylip(source: Source, n: int) -> Table | None:
-    """The distances, or None if the rows below the count `n` have none of the shapes."""
-    shape = next((name for name in _SHAPES if _begins_as(source, n, _SHAPES[name])), None)
-    if shape is None:
+def read_phylip(head: list[str], rest: Iterator[str], source: Source, n: int) -> Table | None:
+    """The distances, or None if the rows below the count `n` have none of the shapes.
+
+    Lines move from `rest` to `head` until it holds the first samples.
+    """
+    wanted = (_PROBED + 1) * min(n + _NAME_WIDTH, _LONGEST) - sum(len(x.split()) for x in head)
+    while wanted > 0 and (line := next(rest, "")):
+        head.append(line)
+        wanted -= len(line.split())
+    for is_tight, shape in product([False, True], _SHAPES):
+        if _begins_as(_unwrapped(head, is_tight), n, _SHAPES[shape]):
+            break
+    else:
         return None
     limits.check_size(n * n, limits.MAX_VALUES, "distances")
-    square, ids = np.zeros((n, n)), []
-    with open_lines(source) as lines:
-        filled = _unwrapped(lines)
-        for i, (name, columns, values) in enumerate(_records(filled, n, _SHAPES[shape])):
-            ids.append(name)
-            square[i, columns.start : columns.stop] = values
-            if shape != "square":
-                square[columns.start : columns.stop, i] = values
-        if any(filled):
-            raise ValueError(f"the file goes on after the {n:,} samples that its first row counts")
+    square, ids, filled = np.zeros((n, n)), [], _unwrapped(chain(head, rest), is_tight)
+    for i, (name, columns, values) in enumerate(_records(filled, n, _SHAPES[shape])):
+        ids.append(name)
+        square[i, columns.start : columns.stop] = values
+        if shape != "square":
+            square[columns.start : columns.stop, i] = values
+    if any(filled):
+        raise ValueError(f"the file goes on after the {n:,} samples that its first row counts")
     return source.table(square, [f"PHYLIP, {shape}"], ids=tuple(ids), distances=True)
 
 
-def _begins_as(source: Source, n: int, shape: _Shape) -> bool:
-    with open_lines(source) as lines:
-        try:
-            first = list(islice(_records(_unwrapped(lines), n, shape), 3))
-        except ValueError:
-            return False
-    return not any(i in at and values[i - at.start] for i, (_, at, values) in enumerate(first))
+def _begins_as(filled: Iterator[str], n: int, shape: _Shape) -> bool:
+    """One cell of the diagonal may be faulty, so that it is named later."""
+    first: list[tuple[str, range, np.ndarray]] = []
+    with suppress(ValueError):
+        first.extend(islice(_records(filled, n, shape), _PROBED))
+    if len(first) < min(n, _PROBED - 1):
+        return False
+    diagonal = [values[i - at.start] for i, (_, at, values) in enumerate(first) if i in at]
+    return int(np.count_nonzero(diagonal)) <= len(diagonal) // _PROBED
 
 
 def _records(
@@ -78,8 +88,11 @@ def _records(
         yield " ".join(name), columns, _numbers(cells, name[0])
 
 
-def _unwrapped(lines: Iterator[str]) -> Iterator[str]:
-    """The count, then each line that is not blank with the indented fractions below it."""
+def _unwrapped(lines: Iterable[str], is_tight: bool) -> Iterator[str]:
+    """The count, then each line that is not blank with the indented fractions below it.
+
+    If the form `is_tight`, a name that fills its width touches the first distance.
+    """
     filled = filter(str.strip, lines)
     yield next(filled)
     parts: list[str] = []
@@ -87,7 +100,8 @@ def _unwrapped(lines: Iterator[str]) -> Iterator[str]:
         if parts and not re.match(r"\s+\d+\.\d", line):
             yield "".join(parts)
             parts = []
-        parts.append(line)
+        is_parted = is_tight and not parts and line[_NAME_WIDTH:].strip()
+        parts.append(f"{line[:_NAME_WIDTH]}\t{line[_NAME_WIDTH:]}" if is_parted else line)
     yield "".join(parts)
 
 

@@ -4,8 +4,12 @@ import os
 from dataclasses import replace
 from importlib import import_module
 
+import numpy as np
+
 from drstable_xp.backend import is_sparse
+from drstable_xp.io.cells import shown
 from drstable_xp.io.distances import with_distances
+from drstable_xp.io.footers import first_summary
 from drstable_xp.io.forms import form_of, reading
 from drstable_xp.io.matrix import matrix_table
 from drstable_xp.io.names import with_tidy_names
@@ -56,6 +60,8 @@ def _transposed(source: Source) -> Table:
     if not (table.turned or table.distances):
         values, ids, names = values.T.tocsr() if is_sparse(values) else values.T, names, ids
         notes = [note for note in notes if not note.startswith(("ids from", "labels from"))]
+        if ids and isinstance(values, np.ndarray):
+            _refuse_summaries(values, ids, source)
         notes.append("transposed" + ", with ids from the headings" * bool(ids))
     turned = matrix_table(
         replace(source, options=ReadOptions(wanted=options.wanted, drop=later)),
@@ -69,3 +75,13 @@ def _transposed(source: Source) -> Table:
         turned=True,
     )
     return replace(turned, known=turned.known | table.known)
+
+
+def _refuse_summaries(values: np.ndarray, ids: tuple[str, ...], source: Source) -> None:
+    at = first_summary(values, [ids])
+    if at is not None and (names := [x for x in ids[at:] if x not in source.options.keep]):
+        raise ValueError(
+            f"column {shown(names[0])} looks like a total or another summary; pass "
+            f"{source.flag('drop', ','.join(names))} or, if all columns are samples, "
+            f"{source.flag('keep', ','.join(names))}"
+        )

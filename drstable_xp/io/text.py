@@ -28,7 +28,7 @@ def read_text(source: Source) -> Table:
             return read_market(source)
         if not options.skip_rows:
             if count := re.fullmatch(r"\s*(\d{1,9})\s*", first):
-                if int(count[1]) > 1 and (table := read_phylip(source, int(count[1]))):
+                if int(count[1]) > 1 and (table := read_phylip(head, rest, source, int(count[1]))):
                     return table
             elif re.fullmatch(r"Eigvals\t\d+\s*", first):
                 return _read_ordination(lines, source)

@@ -1,4 +1,4 @@
-"""Distance tables with ids along both sides, in which a triangle or the diagonal is left empty."""
+"""Distance tables in which a triangle or the diagonal is left empty."""
 
 import math
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from drstable_xp.io.options import Source
 from drstable_xp.io.table import Table
 
 _MOST_TITLES = 5
+_FEWEST_BARE = 4
 
 
 def read_triangle(head: list[Row], rest: Iterator[Row], source: Source) -> Table | None:
@@ -21,7 +22,7 @@ def read_triangle(head: list[Row], rest: Iterator[Row], source: Source) -> Table
         if names := _names(head[at][1], head[at + 1 :]):
             break
     else:
-        return None
+        return _read_bare(head, rest, source)
     data, width = head[at + 1 :], len(names)
     limits.check_size(width * width, limits.MAX_VALUES, "distances")
     decimal = source.options.decimal or find_decimal(
@@ -50,6 +51,30 @@ def read_triangle(head: list[Row], rest: Iterator[Row], source: Source) -> Table
         raise ValueError(f"the distance between {shown(ids[i])} and {shown(ids[j])} is missing")
     notes = [f"header in row {head[at][0]}", "ids from column 1", "empty cells filled by symmetry"]
     return source.table(square, notes, ids=ids, columns=ids, distances=True)
+
+
+def _read_bare(head: list[Row], rest: Iterator[Row], source: Source) -> Table | None:
+    """A lower triangle with no ids, as PLINK writes it: each row is one longer than the last."""
+
+    def is_step(length: int, cells: list[str]) -> bool:
+        is_long_enough = len(cells) >= length and not is_missing(cells[length - 1])
+        return is_long_enough and all(map(is_missing, cells[length:])) and is_number(cells[0])
+
+    if len(head) < _FEWEST_BARE or not all(is_step(i, x) for i, (_, x) in enumerate(head, 1)):
+        return None
+    everywhere = list(range(len(head)))
+    decimal = source.options.decimal or find_decimal(head, everywhere, source, points=True)
+    rows = []
+    for length, (row, cells) in enumerate(chain(head, rest), 1):
+        limits.check_size(length * length, limits.MAX_VALUES, "distances")
+        rows.append(np.array([number(cell, decimal) for cell in cells[:length]]))
+        if not (is_step(length, cells) and np.isfinite(rows[-1]).all()):
+            raise ValueError(f"row {row} should hold {length:,} distances, as a lower triangle's")
+    start = int(2 * sum(x[-1] != 0 for x in rows) > len(rows))  # with no diagonal
+    square = np.zeros((start + len(rows),) * 2)
+    for i, values in enumerate(rows, start):
+        square[i, : len(values)] = square[: len(values), i] = values
+    return source.table(square, ["a lower triangle"], distances=True)
 
 
 def _names(top: list[str], below: list[Row]) -> list[str]:

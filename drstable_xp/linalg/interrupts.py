@@ -50,11 +50,11 @@ def side_by_side(calls: list[Callable[[], R]]) -> list[R]:
 
 
 @atexit.register
-def _leave_abandoned_calls() -> None:
-    """End as an uncaught Ctrl-C would: unloading OpenBLAS hangs while a call is still in it."""
+def leave_abandoned_calls(status: int = 130) -> None:
+    """End at once, by default as Ctrl-C would: unloading OpenBLAS hangs while a call is in it."""
     if any(thread.name == NAME for thread in threading.enumerate()):
         try:
             sys.stdout.flush()
             sys.stderr.flush()
         finally:
-            os._exit(130)
+            os._exit(status)

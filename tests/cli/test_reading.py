@@ -68,7 +68,7 @@ def test_a_key_with_numbers(score):
 
 def test_a_float_index(score):
     files = keyed(pd.Index(np.arange(N) / 4, name="time"))
-    assert "--id-column time" in score(files)
+    assert "--id-column e.csv=time" in score(files)
     assert "--drop d.csv=time" in score(f"{files} --id-column e.csv=time")
     assert score(f"{files} --id-column time") == score(f"{files} --drop time") == RIGHT
 
@@ -200,3 +200,56 @@ def test_labels_that_do_not_fit(run, text, message):
 
 def test_an_error_is_short(score):
     assert len(score(f"d.csv e.csv --header {'x' * 9999}")) < 800
+
+
+def test_keys_under_other_headings(score):
+    keys = pd.MultiIndex.from_product([[f"S{i}" for i in range(12)], list("abc")])
+    DATA.set_axis(keys.set_names(["Site", "Season"])).to_csv("d.csv")
+    MAP.set_axis(keys.set_names(["place", "when"])).iloc[SHUFFLE].to_csv("e.csv")
+    assert score("d.csv e.csv") == RIGHT
+    DATA.join(TYPES).to_csv("d.csv", index=False)
+    MAP.assign(label=TYPES).sort_values("label").to_csv("e.csv", index=False)
+    assert "in different orders" in score("d.csv e.csv")
+
+
+def test_groups_that_never_repeat_are_ids(score):
+    assert score(keyed(pd.Index(IDS, name="group"))) == RIGHT
+
+
+@pytest.mark.parametrize("picture", ["e.xlsx", "e.parquet"])
+def test_months_match_in_every_form(score, picture):
+    assert score(keyed(pd.period_range("2020-01", periods=N, freq="M"), picture=picture)) == RIGHT
+
+
+def test_an_embedding_sorted_by_label_beside_no_ids(score):
+    np.save("d.npy", X)
+    MAP.join(TYPES).sort_values("type").to_csv("e.csv")
+    score("d.npy e.csv")
+    assert "seems sorted by its labels" in score.said
+
+
+def test_distances_with_headings_alone(score):
+    pd.DataFrame(dx.kernels.pairwise_distances(X), columns=IDS).to_csv("d.csv", index=False)
+    MAP.iloc[SHUFFLE].to_csv("e.csv")
+    assert score("d.csv e.csv --metric precomputed") == RIGHT
+
+
+def test_a_map_in_any_form_is_asked_about_its_other_columns(score):
+    anndata = pytest.importorskip("anndata")
+    wider = MAP.assign(seurat_clusters=SHUFFLE % 4)
+    cells = anndata.AnnData(X, pd.DataFrame({"seurat_clusters": SHUFFLE % 4}, IDS))
+    cells.obsm["map"] = wider
+    cells.write_h5ad("d.h5ad")
+    np.save("e.npy", wider)
+    MAP.assign(pseudotime=X[:, 4]).to_csv("e.csv")
+    for file in "d.h5ad:map", "e.npy", "e.csv":
+        flag = re.search(r"--drop [^\s,]+", score(f"d.h5ad {file}"))[0]
+        assert score(f"d.h5ad {file} {flag}") == RIGHT
+
+
+def test_a_constant_stays_where_the_metric_depends_on_it(score):
+    DATA.assign(pH=7.0).to_csv("d.csv")
+    MAP.to_csv("e.csv")
+    expected = dx.trustworthiness(DATA.assign(pH=7.0), MAP, metric="cosine")
+    assert score("d.csv e.csv --metric cosine") == [expected]
+    assert "--drop d.csv=pH" in score.said

@@ -28,7 +28,7 @@ def test_every_matrix(form, monkeypatch):
     data.raw = data
     getattr(data[:, :3].copy(), f"write_{form}")(f"x.{form}")
     counts = 2 * X[:, :3], "abc"
-    entries = {"": (X[:, :3], "abc"), ":raw": (X, "abcd"), ":X_umap": (-X[:, :2], None)}
+    entries = {"": (X[:, :3], "abc"), ":raw": (X, "abcd"), ":X_umap": (-X[:, :2], "xy")}
     check(f"x.{form}", entries | {":counts": counts, ":layers/counts": counts})
     with pytest.raises(ValueError, match="one of X_umap, layers/counts, raw, as in"):
         read_table(f"x.{form}:typo")

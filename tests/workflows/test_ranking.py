@@ -169,3 +169,13 @@ def test_threads_and_a_tight_budget_change_nothing():
 def test_bad_input_is_named(table, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rank(table, **options)
+
+
+@pytest.mark.filterwarnings("error::drstable_xp.DrStableWarning")
+@pytest.mark.parametrize("metric", ["bray", "hellinger"])
+def test_counts_are_not_standardised(metric):
+    rates = np.exp(np.linspace(-1, 1, 30)[:, None] * np.linspace(-1, 2, 8) + 3)
+    counts = np.random.default_rng(0).poisson(rates)
+    found = dx.rank_items(counts, method="pcoa", metric=metric, orient=7, n_resamples=5)
+    axis = dx.classical_mds(counts, n_components=1, metric=metric).embedding[:, 0]
+    np.testing.assert_allclose(abs(found.score), abs(axis))

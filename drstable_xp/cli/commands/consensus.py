@@ -83,7 +83,7 @@ def consensus(
             stack.enter_context(writing_array(file, inputs=files))
             for file in [output, *filter(None, [weights_output])]
         )
-        tables = reading.read(files, original=bool(original))
+        tables = reading.read(files, original=bool(original), metric=metric)
         data, parts, values = tables[0], tables[bool(original) :], None
         if squares := [table.path for table in parts if table.distances]:
             raise ValueError(f"{squares[0]} is a distance table; a consensus needs coordinates")

@@ -15,7 +15,6 @@ from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson, DataMetric, PictureMetric, implied_metric
 from drstable_xp.cli.flags.standardizing import Standardize, standardized
 from drstable_xp.cli.printing import print_json
-from drstable_xp.diagnosis.diagnose import NEIGHBOURS
 
 _COLUMNS = ("trustworthiness", "continuity", "misplaced")
 
@@ -30,7 +29,10 @@ def diagnose(
         str | None,
         Option("-o", "--output", metavar="FILE", help="Write each point's scores and flag."),
     ] = None,
-    k: Annotated[int, Option("-k", "--k", metavar="K", help="Neighbours.")] = NEIGHBOURS,
+    k: Annotated[
+        int | None,
+        Option("-k", "--k", metavar="K", help="Neighbours. Default: 15, or N/4 if less."),
+    ] = None,
     metric: DataMetric = None,
     embedding_metric: PictureMetric = None,
     standardize: Standardize = False,
@@ -55,7 +57,9 @@ def diagnose(
     sources = [*files, *reading.inputs()]
     with ExitStack() as opened:
         save = opened.enter_context(writing_array(output, inputs=sources)) if output else None
-        data, picture = reading.read(files, distances=embedding_metric == "precomputed")
+        data, picture = reading.read(
+            files, distances=embedding_metric == "precomputed", metric=metric
+        )
         names = row_names([data, picture])
         found = dx.diagnose(
             running.place(standardized(data, metric) if standardize else data.values),
@@ -69,6 +73,9 @@ def diagnose(
         if save:
             groups = [str(found.labels[g]) for g in to_host(found.group)]
             values = np.column_stack([to_host(getattr(found, name)) for name in _COLUMNS])
+            if output and not output.lower().endswith(".npy"):  # the flags stay whole in text
+                values = values.astype(object)
+                values[:, _COLUMNS.index("misplaced")] = to_host(found.misplaced).astype(int)
             save(values, ids=names["ids"], labels=groups, columns=_COLUMNS)
     if output:
         say(f"wrote {output}")

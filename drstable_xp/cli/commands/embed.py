@@ -40,7 +40,9 @@ def embed(
     from drstable_xp.io import writing_array
 
     with writing_array(output, inputs=[data]) as save, quiet_stdout():
-        (table,) = reading.read([data], wanted=[orient] if orient else [])
+        (table,) = reading.read(
+            [data], wanted=[orient] if orient else [], metric=embedding.named_metric()
+        )
         guide = _guide(table.extra[orient], orient) if orient else None
         values, arguments = running.place(embedding.values(table)), embedding.arguments(table)
         found = dx.embed(values, embedding.method, execution=running.execution(), **arguments)

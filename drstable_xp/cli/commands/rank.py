@@ -19,6 +19,8 @@ from drstable_xp.workflows.ranking.lines import METHODS, Line
 if TYPE_CHECKING:
     from drstable_xp.io import Table
 
+_LOADINGS = 30
+
 
 def rank(
     data: Annotated[str, Argument(metavar="DATA", help="One item a row, one indicator a column.")],
@@ -34,7 +36,10 @@ def rank(
         bool, Option("--reverse", help="Turn the direction round: less is better.")
     ] = False,
     method: Annotated[str, Option(metavar="NAME", help=f"{', '.join(METHODS)}.")] = "pca",
-    standardize: Annotated[bool, Option(help="Give each indicator mean 0 and variance 1.")] = True,
+    standardize: Annotated[
+        bool | None,
+        Option(help="Give each indicator mean 0 and variance 1. Default: by the metric."),
+    ] = None,
     metric: Annotated[
         str, Option(metavar="NAME", help="Distance between items, for mds and eigenmaps.")
     ] = "euclidean",
@@ -126,4 +131,7 @@ def _print_tables(found: dx.Ranking, top: int) -> None:
         typer.echo(f"and {len(items) - top:,} more; -o and --json give them all")
     typer.echo()
     loadings = found.loadings_frame().sort_values("loading", ascending=False, kind="stable")
-    print_table(["indicator", "loading"], list(loadings.itertuples()))
+    largest = loadings["loading"].abs().rank(ascending=False, method="first") <= max(top, _LOADINGS)
+    print_table(["indicator", "loading"], list(loadings[largest].itertuples()))
+    if not largest.all():
+        typer.echo(f"and {(~largest).sum():,} smaller ones; --json gives them all")

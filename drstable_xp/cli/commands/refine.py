@@ -41,7 +41,7 @@ def refine(
     from drstable_xp.io import writing_array
 
     with writing_array(output, inputs=[original, embedding]) as save:
-        data, picture = tables = reading.read([original, embedding])
+        data, picture = tables = reading.read([original, embedding], metric=metric)
         if picture.distances:
             raise ValueError(f"{picture.path} is a distance table; refining needs coordinates")
         found = dx.refine(

@@ -60,7 +60,9 @@ def report(
     with reporting(
         output, [*files, *reading.inputs()], running.execution(), in_shell_terms
     ) as write:
-        data, *tables = reading.read(files, distances=scoring.embedding_metric == "precomputed")
+        data, *tables = reading.read(
+            files, distances=scoring.embedding_metric == "precomputed", metric=scoring.metric
+        )
         sources = [table.description for table in (data, *tables)]
         sources += [f"Each column of {data.name} was scaled to variance 1"] * standardize
         study = Study(

@@ -45,7 +45,9 @@ def score(
       drstable-xp score data.xlsx map.csv --header map.csv=no
     """
     data, *tables = reading.read(
-        [original, *embeddings], distances=scoring.embedding_metric == "precomputed"
+        [original, *embeddings],
+        distances=scoring.embedding_metric == "precomputed",
+        metric=scoring.metric,
     )
     comparison = dx.compare(
         running.place(standardized(data, scoring.metric) if standardize else data.values),

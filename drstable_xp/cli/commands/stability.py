@@ -63,7 +63,13 @@ def stability(
     thresholds, sizes = _thresholds(threshold), None if k is None else Scoring(k=k).sizes()
     names = [name for text in covariates or () for name in text.split(",")]
     files = [data, covariates_file] if covariates_file else [data]
-    table, *others = reading.read(files, wanted=names, dropped=names, covariates=covariates_file)
+    table, *others = reading.read(
+        files,
+        wanted=names,
+        dropped=names,
+        covariates=covariates_file,
+        metric=embedding.named_metric(),
+    )
     arguments = embedding.arguments(table)
     method: Any = embedding.method
     if "method" in arguments:  # the method's own argument of that name, as lle has

@@ -74,7 +74,7 @@ def tune(
             save = outputs.enter_context(writing_array(output, inputs=sources))
         if plot:
             draw = outputs.enter_context(plotting(plot, sources))
-        (table,) = reading.read([data])
+        (table,) = reading.read([data], metric=embedding.named_metric())
         if rank_by in NEED_LABELS and not table.labels:
             raise ValueError(f"--rank-by {rank_by} needs --label-column or --labels")
         arguments = embedding.arguments(table)

@@ -58,9 +58,12 @@ class Embedding:
         resolve(self.method)
         self._params()
 
+    def named_metric(self) -> str | None:
+        return self._params().get("metric")
+
     def values(self, data: "Table") -> Any:
         if self.standardize:
-            return standardized(data, self._params().get("metric"))
+            return standardized(data, self.named_metric())
         return data.values
 
     def arguments(self, data: "Table") -> dict[str, Any]:

@@ -71,13 +71,14 @@ class Reading:
         wanted: Sequence[str] = (),
         dropped: Sequence[str] = (),
         covariates: str | None = None,
+        metric: str | None = None,
     ) -> list["Table"]:
         """Read `files`, say what was read, and match every file's rows to the first's.
 
         The tables after the `original`, if there is one, have distinct names. `distances` says
         that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
         name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
-        The first table gets the labels of `--labels`.
+        The first table is measured by `metric`, and gets the labels of `--labels`.
         """
         from drstable_xp.io import match_rows, read_labels, read_table, refuse_two_orders
 
@@ -99,6 +100,7 @@ class Reading:
                 drop=options.drop if at else (*options.drop, *dropped),
                 covariates=at > 0 and file == covariates,
                 coordinates=is_map,
+                metric=None if at or not original else metric,
                 transpose=is_named or (self.transpose and (at == 0 or not original)),
             )
             table = read_table(file, options)

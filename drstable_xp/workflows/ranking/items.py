@@ -12,7 +12,8 @@ from drstable_xp.backend import Array, Place, namespace, on_input_device, to_hos
 from drstable_xp.errors import Message, Phrase
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.hints import ArrayLike, Seed
-from drstable_xp.spaces.metrics import MetricLike
+from drstable_xp.spaces.domains import RESTRICTED
+from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.workflows.ranking import resampling
 from drstable_xp.workflows.ranking.indicators import ORIENT, Named, centred, standardized
 from drstable_xp.workflows.ranking.lines import Line
@@ -29,7 +30,7 @@ def rank_items(
     orient: Hashable | ArrayLike | None = None,
     reverse: bool = False,
     method: str = "pca",
-    standardize: bool = True,
+    standardize: bool | None = None,
     metric: MetricLike = "euclidean",
     p: float = 2.0,
     n_neighbors: int | None = None,
@@ -54,8 +55,9 @@ def rank_items(
     method : {"pca", "mds", "eigenmaps"}, default "pca"
         The first principal component; the first axis of classical MDS, which differs from it
         under another metric; or the first Laplacian eigenmap, which can follow a curve.
-    standardize : bool, default True
+    standardize : bool, optional
         Give each indicator mean 0 and variance 1, or else the one with the widest spread decides.
+        That is the default, but for the metrics of counts or presence, such as "bray".
     metric : str or callable, default "euclidean"
         The distance between items, for "mds" and "eigenmaps".
     p : float, default 2.0
@@ -87,6 +89,8 @@ def rank_items(
     (array([2, 4, 1, 3]), [[2, 3], [4, 4], [1, 1], [2, 3]])
     """
     line, execution = Line.of(method, metric, p, n_neighbors), as_execution(execution)
+    if standardize is None:
+        standardize = Metric.parse(metric, p).name not in RESTRICTED
     if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
         name = Phrase("confidence", "--confidence")
         raise ValueError(Message(name, f" must lie between 0 and 1, not {confidence!r}"))

@@ -18,7 +18,7 @@ from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.workflows.ranking.indicators import centred
 
 METHODS = ("pca", "mds", "eigenmaps")
-EMBED_NAMES = {"classical_mds": "mds", "laplacian_eigenmaps": "eigenmaps"}
+EMBED_NAMES = {"classical_mds": "mds", "pcoa": "mds", "laplacian_eigenmaps": "eigenmaps"}
 WIDEST_SCATTER = 200  # beyond this, a whole decomposition for each resample is the slower way
 
 

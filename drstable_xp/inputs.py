@@ -71,7 +71,7 @@ def refuse_unreadable(value: Any, name: str) -> None:
     elif compat.is_jax_array(value):
         advice = "pass numpy.asarray or cupy.from_dlpack of it"
     elif isinstance(value, str | os.PathLike):
-        advice = "read the file first, or give it to the drstable-xp command"
+        advice = "pass the values: read the file first, or give it to the drstable-xp command"
     elif isinstance(value, Mapping | Iterator | Set) and not is_sparse(value):
         advice = "pass an array or a data frame"
     else:

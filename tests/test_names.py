@@ -129,3 +129,19 @@ def test_a_map_is_drawn_in_the_order_of_its_scores():
     scores = dx.evaluate(pd.DataFrame(VALUES, picture.index), picture)
     drawn = [plot.pointwise(scores, x, ax=Figure().add_subplot()) for x in (picture, picture[::-1])]
     np.testing.assert_array_equal(*(ax.collections[0].get_offsets() for ax in drawn))
+
+
+@pytest.mark.parametrize("kind", INDEXES)
+def test_the_points_scores_at_one_size_have_the_inputs_index(kind):
+    data = pd.DataFrame(VALUES, INDEXES[kind])
+    points = dx.evaluate(data, VALUES[:, :2], k=[3, 5]).pointwise
+    pd.testing.assert_index_equal(points.to_frame(k=5).index, data.index)
+    assert data.join(points.to_frame(k=5))["q_nx"].tolist() == points.q_nx[:, 1].tolist()
+    with pytest.raises(ValueError, match=r"one of \[3, 5\]"):
+        points.to_frame(k=4)
+
+
+def test_a_frame_that_was_sorted_after_it_was_embedded():
+    data = pd.DataFrame(VALUES)
+    with pytest.warns(dx.DrStableWarning, match=r"original.sort_index\(\)"):
+        dx.evaluate(data.sort_values(1), dx.pca(data))

@@ -34,7 +34,7 @@ def diagnose(
     embedding: ArrayLike,
     *,
     labels: ArrayLike | None = None,
-    k: int = NEIGHBOURS,
+    k: int | None = None,
     metric: MetricLike = "euclidean",
     embedding_metric: MetricLike = "euclidean",
     p: float = 2.0,
@@ -53,8 +53,8 @@ def diagnose(
         Coordinates of the same samples. Two data frames are matched by index.
     labels : array-like of shape (N,), optional
         A group for each sample. By default the groups are the picture's islands.
-    k : int, default 15
-        The number of neighbours. The rules are calibrated at 15.
+    k : int, optional
+        The number of neighbours: 15, or N/4 if that is less. The rules are calibrated at 15.
     metric : str or callable, default "euclidean"
         The distance in the data: a name such as "cosine" or "manhattan", "precomputed", or a
         function of two rows.
@@ -85,11 +85,17 @@ def diagnose(
         "embedding": (embedding, Metric.parse(embedding_metric, p)),
     }
     (high, low), execution = matched_spaces(arguments), as_execution(execution)
-    k = inputs.whole_number(k, "k", 1, high.n - 2, f" for {high.n} samples")
+    k = inputs.whole_number(
+        usual_size(high.n) if k is None else k, "k", 1, high.n - 2, f" for {high.n} samples"
+    )
     groups = None if labels is None else labelled(Labels.of(labels, arguments, high.n))
     (near,) = neighbourhoods(high, {"embedding": low}, k, execution)
     found = diagnosis(high, low, near, groups, execution)
     return replace(found, _index=matched_index(arguments, high.n))
+
+
+def usual_size(n: int) -> int:
+    return min(NEIGHBOURS, max(n // 4, 1))
 
 
 def diagnosis(
@@ -113,7 +119,6 @@ def diagnosis(
         *misplaced.misplaced(near, groups, flagged),
         *layout.distances(readings),
     ]
-    findings.sort(key=lambda x: -x.rows.size)
     score = formulas.rank_score(near.n, (k,)).on(place)
     trustworthiness, continuity = (
         score.each(place.asarray((ranks - k).clip(0).sum(axis=1, dtype=np.int64)))
@@ -124,6 +129,9 @@ def diagnosis(
         *_placed(near, flagged),
         *layout.conclusions(readings),
     )
+    if noise := misplaced.by_chance(near):
+        findings, conclusions = [noise, *findings], ()
+    findings.sort(key=lambda x: -x.rows.size)
     return Diagnosis(
         findings=tuple(replace(x, rows=place.asarray(x.rows)) for x in findings),
         conclusions=conclusions,
@@ -146,21 +154,25 @@ def _sound(
     named = {name for finding in findings for name in finding.groups}
     lost = np.diag(mixing.shares(tables.in_data) - mixing.shares(tables.in_picture))
     holds = np.maximum(lost, np.bincount(groups.codes, flagged) / groups.sizes) < MOST_LOST
-    sound = [
-        g for g in np.flatnonzero(groups.judged & holds).tolist() if groups.names[g] not in named
-    ]
+    unnamed = [g for g in np.flatnonzero(groups.judged).tolist() if groups.names[g] not in named]
+    sound, thinned = [g for g in unnamed if holds[g]], [g for g in unnamed if not holds[g]]
     if not sound:
         return
-    total, small = int(groups.judged.sum()), int((~groups.judged).sum())
-    names = ", ".join(groups.called(g) for g in sound[:NAMED_GROUPS])
-    names += f" and {len(sound) - NAMED_GROUPS:,} more" * (len(sound) > NAMED_GROUPS)
+
+    def listed(some: list[int]) -> str:
+        more = f" and {len(some) - NAMED_GROUPS:,} more" * (len(some) > NAMED_GROUPS)
+        return ", ".join(map(groups.called, some[:NAMED_GROUPS])) + more
+
+    total, small, names = int(groups.judged.sum()), int((~groups.judged).sum()), listed(sound)
     if total == 1:
         text = f"The one group, {names}, is not torn."
     elif len(sound) == total:
-        text = f"None of the {total:,} groups is merged, torn or falsely set apart."
+        text = "Neither group" if total == 2 else f"None of the {total:,} groups"
+        text += " is merged, torn or falsely set apart."
     else:
         text = f"{len(sound):,} of {total:,} groups {'is' if len(sound) == 1 else 'are'} "
         text += f"not merged, torn or falsely set apart: {names}."
+    text += f" Too scattered to count among them: {listed(thinned)}." * bool(thinned)
     yield text + f" Groups under {FEWEST_ROWS} rows ({small:,}) are not judged." * bool(small)
 
 

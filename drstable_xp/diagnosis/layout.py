@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -93,6 +94,7 @@ def _figures(x: Reading) -> str:
 def _reading(true: np.ndarray, shown: np.ndarray) -> Reading:
     logs = [np.log(np.maximum(x / (x.max() or 1.0), 1e-6)) for x in (true, shown)]
     factor = float(np.exp(np.std(logs[1] - logs[0], ddof=1)))
+    factor = math.inf if true.any() and not shown.any() else factor  # all drawn on one spot
     spearman = float(unit_ranks(true) @ unit_ranks(shown))
     in_order = spearman >= IN_ORDER and true.size >= FEWEST_IN_ORDER
     readable = "to scale" if factor <= TO_SCALE else "in order" if in_order else "no"

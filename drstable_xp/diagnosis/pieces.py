@@ -12,6 +12,7 @@ from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, nearest_of
 from drstable_xp.spaces.base import Space
 
 LINKS = 10
+LINKS_ON_A_LINE = 25  # where a gap as wide as ten spacings comes by chance once in 500
 FEWEST_ROWS = 8
 
 
@@ -33,7 +34,9 @@ def drawn(
     if rows.size < 2 * FEWEST_ROWS:
         return found + 1
     chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
-    nearest, lengths = _links(picture, rows[chosen], min(LINKS, chosen.size // 4))
+    nearest, lengths = _links(picture, rows[chosen], min(LINKS_ON_A_LINE, chosen.size // 4))
+    if nearest.shape[1] > LINKS and not _is_a_line(lengths):
+        nearest, lengths = nearest[:, :LINKS], lengths[:, :LINKS]
     parts = _components(nearest, lengths / reach <= lengths.max(axis=1)[nearest])
     parts = large(parts, max(FEWEST_ROWS, least_share * chosen.size))
     if parts.max() < 1:
@@ -42,14 +45,21 @@ def drawn(
     return filled(found, within(near.shown, rows), picture, rows) - 1
 
 
+def _is_a_line(lengths: np.ndarray) -> bool:
+    """Twice the neighbours lie twice as far away on a line, and √2 times in a plane."""
+    return bool(np.mean(lengths[:, LINKS - 1] > 1.7 * lengths[:, LINKS // 2 - 1]) > 0.5)
+
+
 def _links(picture: Space, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest among so few, in no order, and how far: a search would take longer."""
+    """Each row's nearest among so few, in order, and how far: a search would take longer."""
     place, nearest, lengths = picture.place, [], []
     ids = place.asarray(rows)
     for part in spans(rows.size, place.chunk // (2 * rows.size)):
         tile = np.array(to_host(picture.reported(picture.tile(ids[part], ids))))
         np.fill_diagonal(tile[:, part], np.inf)
-        nearest.append(np.argpartition(tile, count)[:, :count].copy())
+        some = np.argpartition(tile, count)[:, :count]
+        order = np.argsort(np.take_along_axis(tile, some, axis=1), axis=1, stable=True)
+        nearest.append(np.take_along_axis(some, order, axis=1))
         lengths.append(np.take_along_axis(tile, nearest[-1], axis=1))
     return np.concatenate(nearest), np.concatenate(lengths)
 

@@ -13,7 +13,7 @@ from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, distances
 from drstable_xp.diagnosis.results import Finding
 from drstable_xp.spaces.base import Space
 
-GROUP_SAMPLE, LEAST_PIECE, REACH = 500, 0.05, 1.5
+GROUP_SAMPLE, LEAST_PIECE, REACH = 500, 0.02, 1.5
 LEAST_JOIN = 0.45  # the links across the gap, over those across a cut through a piece
 CUTS = (1 / 3, 1 / 2, 2 / 3)
 FEWEST_LINKS = 8

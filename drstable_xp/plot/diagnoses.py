@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm, to_rgba_array
+from matplotlib.lines import Line2D
 
 from drstable_xp import inputs, palette
 from drstable_xp.backend import to_host
@@ -63,19 +64,32 @@ def groups(result: Diagnosis, embedding: ArrayLike, *, ax: Axes | None = None) -
     ax.scatter(x, y, size + 12, facecolors="none", edgecolors="black", linewidths=0.7)
     halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
     look = {"ha": "center", "va": "center", "fontsize": "small", "fontweight": "bold"}
-    for tag in marks.names(result, points):
+    names, letters = marks.tags(result, points)
+    for tag in names:
         name = style.printable(tag.text)
         ax.text(tag.x, tag.y, name, look, path_effects=halo, parse_math=False, usetex=False)
-    for tag in marks.letters(result, points):
+    _name_the_rest(ax, result, {tag.text for tag in names})
+    for tag in letters:
         box = {"boxstyle": "circle", "facecolor": "#a33f00", "edgecolor": "white"}
+        shift = 16.0 * tag.shift[0], 16.0 * tag.shift[1]
         ax.annotate(
-            tag.text, (tag.x, tag.y), (0, 14), textcoords="offset points", color="white", bbox=box
+            tag.text, (tag.x, tag.y), shift, textcoords="offset points", color="white", bbox=box
         ).update(look)
     more = f" of {width}" * (width > 2)
     ax.set(xlabel=f"Component 1{more}", ylabel=f"Component 2{more}" * (width > 1))
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
     return ax
+
+
+def _name_the_rest(ax: Axes, result: Diagnosis, named: set[str]) -> None:
+    """A legend of the groups whose names found no room, while the colours tell them apart."""
+    rest = [(g, str(x)) for g, x in enumerate(result.labels) if str(x) not in named]
+    if rest and 1 < len(result.labels) <= len(palette.GROUPS):
+        dots = [Line2D([], [], color=palette.GROUPS[g], marker="o", linestyle="") for g, _ in rest]
+        legend = ax.legend(dots, ["name"] * len(rest), fontsize="x-small")
+        for text, (_, name) in zip(legend.get_texts(), rest, strict=True):  # which may begin with _
+            text.set(text=style.printable(name), parse_math=False, usetex=False)
 
 
 def group_table(result: Diagnosis, *, show: str = "change", ax: Axes | None = None) -> Axes:

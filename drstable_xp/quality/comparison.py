@@ -278,6 +278,8 @@ def compare(
         scores = np.stack([to_host(getattr(x, rank_by)) for x in results])
     else:
         scores = _other_measure(gauge, rank_by, lows, checked, as_execution(execution))
+    if np.isnan(scores).all(axis=0).any():
+        raise ValueError(f"{rank_by} is not defined for any of the embeddings; rank by another")
     orders = np.argsort(-measures.direction(rank_by) * scores.T, axis=1, stable=True)
     names = list(called)
     return Comparison(

@@ -37,6 +37,8 @@ def matched_spaces(arguments: Mapping[str, tuple[Any, Metric]]) -> list[Space]:
         ids = _ids(value, name, array)
         if (order := _order(_ids(model, first), ids)) is None:
             unmoved.append(ids)
+            if ids.values is None and getattr(value, "_columns", None) is not None:
+                _doubt_numbered_result(_ids(model, first), name)
         else:
             square = metric.name == "precomputed" and array.shape == (order.size,) * 2
             arrays[name] = array[np.ix_(order, order)] if square else array[order]
@@ -114,6 +116,16 @@ def _order(model: Ids, other: Ids) -> np.ndarray | None:
     else:
         cause = f"that of {name} only counts its rows"
     raise _disagreement(model.name, name, cause)
+
+
+def _doubt_numbered_result(model: Ids, name: str) -> None:
+    """For the embedding of a frame with a default index, which may since have been sorted."""
+    if model.are_shuffled and model.index.is_unique:
+        inputs.warn(
+            f"the index of {model.name} is shuffled, and {name} is of a frame whose index was not, "
+            f"so rows are matched by position; if that is right, pass its .embedding, and else "
+            f"{model.name}.sort_index()"
+        )
 
 
 def _refuse_two_orders(tables: list[Ids]) -> None:

@@ -178,8 +178,14 @@ class Pointwise(Scores):
     rows: Array
     _index: pd.Index | None = None
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, k: int | None = None) -> pd.DataFrame:
         """The result as a table on the host.
+
+        Parameters
+        ----------
+        k : int, optional
+            One of the sizes. The table then has the input's index alone, so that it can be joined
+            to the input or assigned to `adata.obs`.
 
         Returns
         -------
@@ -195,7 +201,15 @@ class Pointwise(Scores):
         >>> float(scores.pointwise.to_frame().loc[(0, 5), "q_nx"])
         0.8
         """
-        return long_frame(self._measures(), self.rows, self.k, names=self._index)
+        table = long_frame(self._measures(), self.rows, self.k, names=self._index)
+        if k is None:
+            return table
+        if k not in (sizes := to_host(self.k).tolist()):
+            raise ValueError(f"k must be one of {sizes}, not {k!r}")
+        rows, at = to_host(self.rows), sizes.index(k)
+        return table.iloc[at :: len(sizes)].set_axis(
+            rows if self._index is None else self._index[rows]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

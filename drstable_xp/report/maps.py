@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class Map:
     def of(cls, coordinates: np.ndarray, found: Diagnosis) -> Map:
         points = _framed(coordinates)
         image = _image(points, to_host(found.group), marks.ringed(found))
-        return cls(points, image, marks.names(found, points), marks.letters(found, points))
+        upright = marks.tags(found, points * [1, -1])
+        return cls(points, image, *([replace(x, y=-x.y) for x in tags] for tags in upright))
 
 
 def _framed(coordinates: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from drstable_xp import inputs
 from drstable_xp.backend import dense_rows, to_host
-from drstable_xp.diagnosis.diagnose import NEIGHBOURS, diagnosis
+from drstable_xp.diagnosis.diagnose import diagnosis, usual_size
 from drstable_xp.diagnosis.groups import labelled
 from drstable_xp.diagnosis.neighbourhoods import neighbourhoods
 from drstable_xp.diagnosis.results import Diagnosis
@@ -187,8 +187,7 @@ def _maps(
         with _optional("findings by label"):
             present, codes = np.unique(labels.codes[rows], return_inverse=True)
             groups = labelled(Labels(tuple(labels.names[g] for g in present), codes))
-    k = min(NEIGHBOURS, max(rows.size // 4, 1))
-    lists = neighbourhoods(original, pictures, k, execution)
+    lists = neighbourhoods(original, pictures, usual_size(rows.size), execution)
     diagnoses = {
         name: diagnosis(original, picture, near, groups, execution)
         for (name, picture), near in zip(pictures.items(), lists, strict=True)

@@ -15,12 +15,14 @@ UNS = "drstable_xp"
 WIDEST_MAP = 3
 
 
-def checked(adata: Any) -> None:
+def checked(adata: Any, copy: bool) -> None:
     if not (hasattr(adata, "obsm") and hasattr(adata, "obs")):
         raise TypeError(
             f"adata must be an AnnData, not {type(adata).__name__}; the functions outside "
             "drstable_xp.tl take arrays and data frames"
         )
+    if adata.isbacked and adata.is_view and not copy:
+        raise ValueError("a view of a backed AnnData cannot be written to; pass copy=True")
     if not isinstance(adata.uns.get(UNS, {}), Mapping):
         raise ValueError(f"adata.uns[{UNS!r}] holds something else; rename or delete it")
 
@@ -68,10 +70,14 @@ def picture(adata: AnnData, key: str) -> Array:
 def column(adata: AnnData, groupby: Hashable | None) -> Any:
     if groupby is None:
         return None
+    if not isinstance(groupby, Hashable):
+        raise TypeError(
+            f"groupby names a column of adata.obs, so it cannot be a {type(groupby).__name__}"
+        )
     values = adata.obs[_known(groupby, "obs", adata.obs.columns)]
     if missing := int(values.isna().sum()):
         raise ValueError(f"adata.obs[{groupby!r}] has no value in {missing:,} rows; fill them in")
-    return values.array
+    return values.reset_index(drop=True)
 
 
 def together(*arrays: Array) -> list[Array]:

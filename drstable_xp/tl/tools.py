@@ -26,7 +26,7 @@ def diagnose(
     basis: str = "umap",
     *,
     groupby: str | None = None,
-    k: int = diagnosing.NEIGHBOURS,
+    k: int | None = None,
     use_rep: str | None = None,
     layer: str | None = None,
     n_pcs: int | None = None,
@@ -50,8 +50,8 @@ def diagnose(
         scanpy draws are taken.
     groupby : str, optional
         A column of `obs` with each cell's group. By default the groups are the map's islands.
-    k : int, default 15
-        The number of neighbours.
+    k : int, optional
+        The number of neighbours: 15, or N/4 if that is less.
     use_rep : str, optional
         The data: a key of `obsm`, or "X". By default "X_pca" if there is one, and else "X".
     layer : str, optional
@@ -83,7 +83,7 @@ def diagnose(
     >>> int(adata.obs["umap_misplaced"].sum())
     0
     """
-    slots.checked(adata)
+    slots.checked(adata, copy)
     basis, labels = slots.basis_key(adata, basis), slots.column(adata, groupby)
     data, source = slots.representation(adata, use_rep, layer, n_pcs)
     data, picture = slots.together(data, slots.picture(adata, basis))
@@ -91,10 +91,13 @@ def diagnose(
         data, picture, labels=labels, k=k, metric=metric, execution=execution
     )
     key, points = key_added or basis.removeprefix("X_"), found.point_frame()
-    params = slots.recorded(basis=basis, groupby=groupby, k=k, metric=metric, **source)
+    params = slots.recorded(basis=basis, groupby=groupby, k=found.k, metric=metric, **source)
+    earlier = adata.uns.get(slots.UNS, {}).get(key, {}).get("params")
     target = slots.destination(adata, copy, key, {"params": params, **_stored(found)})
     if groupby is None:
         target.obs[f"{key}_group"] = points["group"].astype("category").array
+    elif earlier and "groupby" not in earlier:  # the islands that were stored then
+        target.obs.drop(columns=f"{key}_group", errors="ignore", inplace=True)
     for name in "trustworthiness", "continuity", "misplaced":
         target.obs[f"{key}_{name}"] = points[name].to_numpy()
     return target if copy else None
@@ -192,7 +195,7 @@ def compare(
     >>> dx.tl.compare(adata)["basis"].tolist()
     ['umap', 'tsne']
     """
-    slots.checked(adata)
+    slots.checked(adata, copy)
     labels = slots.column(adata, groupby)
     data, source = slots.representation(adata, use_rep, layer, n_pcs)
     if bases is None:
@@ -280,7 +283,7 @@ def refine(
     >>> adata.obsm["X_tsne_refined"].shape
     (100, 2)
     """
-    slots.checked(adata)
+    slots.checked(adata, copy)
     basis = slots.basis_key(adata, basis)
     data, source = slots.representation(adata, use_rep, layer, n_pcs)
     picture, name = slots.picture(adata, basis), basis.removeprefix("X_")

@@ -184,3 +184,36 @@ def test_the_command(run):
     assert body["misplaced"] == {"rows": [170], "ids": ["c170"]}
     assert pd.read_csv(Path("points.csv")).query("misplaced == 1")["id"].tolist() == ["c170"]
     assert '- "z" is torn' in run("diagnose data.csv map.csv --label-column kind").stdout
+
+
+@pytest.mark.parametrize("n", [40, 100, 200, 1000])
+def test_nothing_is_concluded_from_noise(n):
+    data, noise = np.hsplit(np.random.default_rng(n).normal(size=(n, 12)), [10])
+    found = dx.diagnose(data, noise)
+    assert found.findings[0].text.startswith("Nothing can be read off")
+    assert found.findings[0].figures["chance"] == found.k / (n - 1)
+    assert found.conclusions == ()
+    assert not dx.diagnose(data, 2 * data).findings
+
+
+def test_a_picture_on_one_spot_is_not_to_scale():
+    labels = np.arange(4).repeat(40)
+    data = np.random.default_rng(0).normal(size=(160, 4)) + 30 * np.eye(4)[labels]
+    found = dx.diagnose(data, np.zeros((160, 2)), labels=labels)
+    assert {x.readable for x in found.readings.values()} == {"no"}
+
+
+@seeds
+def test_a_line_is_torn_only_where_it_is(seed):
+    data = np.random.default_rng(seed).normal(size=(1000, 5)) * [10, 1, 1, 1, 1]
+    x = data[:, :1]
+    for picture in x, np.hstack([x, x * x / 50]):
+        for labels in None, np.zeros(1000):
+            assert not said(dx.diagnose(data, picture, labels=labels))
+    assert said(dx.diagnose(data, x + 100 * (data[:, 1:2] > 0), labels=labels)) == [("torn", {0})]
+
+
+def test_a_small_piece_of_a_large_group_is_torn():
+    data = np.random.default_rng(0).normal(size=(4000, 2))
+    picture = data + 60 * (data[:, :1] > 1.75)
+    assert said(dx.diagnose(data, picture, labels=np.zeros(4000))) == [("torn", {0})]

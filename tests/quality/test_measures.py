@@ -55,3 +55,10 @@ def test_the_scorer_is_larger_for_the_better(measure):
     assert search.fit(X, LABELS).best_params_ == {"n_components": 2}
     with pytest.raises(ValueError, match="as y"):
         NeighbourhoodScorer(measure="neighbourhood_hit")(fitted, X)
+
+
+def test_no_winner_is_named_by_a_measure_that_is_not_defined():
+    points = np.random.default_rng(0).normal(size=(40, 3))
+    pictures = {"a": points[:, :1], "b": points}
+    with pytest.raises(ValueError, match="centroid_spearman is not defined"):
+        dx.compare(points, pictures, rank_by="centroid_spearman", labels=points[:, 0] > 0)

@@ -129,3 +129,21 @@ def test_plain_functions_say_what_to_pass(adata):
                 call(value)
     with pytest.raises(TypeError, match="must be an AnnData"):
         dx.tl.diagnose(DATA)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_labels_take_the_place_of_islands(adata):
+    dx.tl.diagnose(adata)
+    adata.obs["number"] = LABELS
+    dx.tl.diagnose(adata, groupby="number")
+    assert "umap_group" not in adata.obs
+    with pytest.raises(TypeError, match="groupby names a column"):
+        dx.tl.diagnose(adata, groupby=adata.obs["number"])
+
+
+def test_a_backed_view_needs_a_copy(adata, tmp_path):
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    view = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")[10:]
+    with pytest.raises(ValueError, match="pass copy=True"):
+        dx.tl.diagnose(view)
+    assert "umap_misplaced" in dx.tl.diagnose(view, copy=True).obs

@@ -9,7 +9,7 @@ import numpy as np
 
 from drstable_xp.backend import Array, to_host
 from drstable_xp.embeddings.base import Embedding
-from drstable_xp.quality.measures import direction
+from drstable_xp.quality.measures import OF_CLUSTERS, OF_GROUPS, direction
 from drstable_xp.results import Result
 from drstable_xp.workflows.tuning.grid import described
 
@@ -206,6 +206,6 @@ class Tuning(Result):
             notes.append(f"gains slow after {self.elbow} dimension{'s' * (self.elbow > 1)}")
         if narrower and widest == self._order[0] and self.target is None:
             notes.append("more dimensions score better, so give a target to keep fewer")
-        if self.judged_rows < self.n_samples:
+        if self.judged_rows < self.n_samples and self.rank_by not in (*OF_GROUPS, *OF_CLUSTERS):
             notes.append(f"from {self.judged_rows:,} of {self.n_samples:,} rows")
         return "; ".join(notes + ["fitted to the rank scores"] * self._is_fitted())

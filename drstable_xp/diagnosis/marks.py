@@ -14,7 +14,7 @@ from drstable_xp.diagnosis.results import Diagnosis
 
 MOST_NAMES, MOST_LETTERS, MOST_RINGS = 25, 6, 300
 # As shares of a small map's side: a character's width, a line's height, and a letter's disc.
-CHARACTER, LINE, DISC = 0.022, 0.045, 0.07
+CHARACTER, LINE, DISC = 0.026, 0.05, 0.07
 LONGEST_NAME = 22
 # Where a letter may stand, in discs to the right of its point and above it.
 SHIFTS = sorted(product(range(-2, 3), range(-2, 4)), key=lambda s: (hypot(s[0], s[1] - 0.9), s))

@@ -143,7 +143,7 @@ def test_labels_take_the_place_of_islands(adata):
 
 def test_a_backed_view_needs_a_copy(adata, tmp_path):
     adata.write_h5ad(tmp_path / "cells.h5ad")
-    view = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")[10:]
+    view = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")[LABELS > 0]
     with pytest.raises(ValueError, match="pass copy=True"):
         dx.tl.diagnose(view)
     assert "umap_misplaced" in dx.tl.diagnose(view, copy=True).obs

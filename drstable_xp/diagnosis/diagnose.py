@@ -180,6 +180,6 @@ def _placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
     if flagged.mean() < FEW_MISPLACED:
         yield (
             f"{'Few points are' if flagged.any() else 'No point is'} misplaced. On average "
-            f"{share((near.true_ranks <= near.k).mean())} of a point's {near.k} nearest in the "
+            f"{share(near.kept)} of a point's {near.k} nearest in the "
             "picture are true neighbours."
         )

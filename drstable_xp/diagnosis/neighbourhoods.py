@@ -41,6 +41,11 @@ class Neighbourhoods:
     def k(self) -> int:
         return self.true.shape[1]
 
+    @property
+    def kept(self) -> float:
+        """The share of the true neighbours that are shown."""
+        return float((self.true_ranks <= self.k).mean())
+
 
 def neighbourhoods(
     original: Space, pictures: Mapping[str, Space], k: int, execution: Execution

@@ -52,24 +52,21 @@ def with_distances(table: Table, source: Source) -> Table:
         return table
     if not (given & given.T).any() and values.min() >= -rounding:
         return marked(values + values.T, "a distance table, from one triangle")
+
+    def cell(i: int, j: int) -> str:
+        row, column = (shown(ids[at]) if ids else at + 1 for at in (i, j))
+        return f"row {row}, column {column} is {values[i, j]:.10g}"
+
     feature = source.flag("keep", table.columns[0] if table.columns else 1)
     remedy = "mend it" + f" or, if the columns are features, pass {feature}" * (not table.distances)
     strays = min(np.triu(given), np.tril(given), key=np.count_nonzero)
     if 0 < strays.sum() <= n // 10 and not table.distances:
         i, j = np.argwhere(strays)[0]
-        row, column = (shown(ids[at]) if ids else at + 1 for at in (i, j))
-        raise ValueError(
-            f"a triangle of distances, but row {row}, column {column} is {values[i, j]:.10g}, "
-            f"not 0; {remedy}"
-        )
+        raise ValueError(f"a triangle of distances, but {cell(i, j)}, not 0; {remedy}")
     if table.distances or (faults <= 1 + n // 10 and n > 2):
         i, j = np.argwhere(off_mirror)[0] if off_mirror.any() else [off_diagonal.argmax()] * 2
-        row, column = (shown(ids[at]) if ids else at + 1 for at in (i, j))
-        fault = "not 0" if i == j else f"but row {column}, column {row} is {values[j, i]:.10g}"
-        raise ValueError(
-            f"a distance table, but row {row}, column {column} is {values[i, j]:.10g}, {fault}; "
-            + remedy
-        )
+        fault = "not 0" if i == j else f"but {cell(j, i)}"
+        raise ValueError(f"a distance table, but {cell(i, j)}, {fault}; {remedy}")
     if named and not off_diagonal.any():
         warn(f"{source} is laid out as distances but is not symmetric, and is used as features")
     return table
@@ -83,10 +80,15 @@ def _without_diagonal(table: Table) -> Table | None:
         if len(ids) > 3 and ids[:-1] == first and not np.triu(lower, 1).any():
             square = np.pad(lower, [(1, 0), (0, 1)]).astype(np.float64)
             said = f"{table.description}; a distance table of {len(ids):,}, from one triangle"
-            whole = Table(
-                name=table.name, path=table.path, values=square + square.T, description=said
+            return Table(
+                name=table.name,
+                path=table.path,
+                values=square + square.T,
+                ids=ids,
+                columns=ids,
+                distances=True,
+                description=said,
             )
-            return replace(whole, ids=ids, columns=ids, distances=True)
     return None
 
 

@@ -69,11 +69,8 @@ def other_than_coordinates(values: np.ndarray, headings: list[str]) -> Iterator[
 
 def may_end_in_classes(values: np.ndarray, headings: list[str]) -> bool:
     """Whether a table with no headings ends in small codes, unlike most of its columns."""
-
-    def are_codes(column: np.ndarray) -> bool:
-        return _is_whole(column) and _are_codes(column)
-
-    if any(map(series_of, headings)) or not are_codes(values[:, -1]):
+    last = values[:, -1]
+    if any(map(series_of, headings)) or not (_is_whole(last) and _are_codes(last)):
         return False
     some = values.T[-100:]
     return 2 * sum(_is_whole(x) and x.max() <= 2 * _MOST_CLASSES for x in some) <= len(some)

@@ -29,8 +29,8 @@ def choose_ids(
 
     def rank(j: int) -> tuple[bool, bool, bool, int]:
         is_index = (j in indexes or key == [j]) and all(map(is_number, text[j]))
-        # Of a key's columns the last is the finest, as PLINK's individual within its family.
         is_group = is_label_heading(headings[j]) and j not in key
+        # Of a key's columns the last is the finest, as PLINK's individual within its family.
         return is_group, distinct[j] < 1, is_index, -j if j in key else 0
 
     best = sorted(filter(may_name, text), key=rank)[:1]

@@ -111,7 +111,8 @@ def _under_other_headings(original: Table, other: Table, known: _Pairs) -> _Pair
                 found[tuple(sorted(_column(table, name)))].append(name)
         return found
 
-    theirs = by_contents(other)
+    if not (theirs := by_contents(other)):
+        return {}
     return {
         names[0]: (_column(original, names[0]), _column(other, theirs[words][0]))
         for words, names in by_contents(original).items()

@@ -107,7 +107,7 @@ def refuse_two_orders(tables: Sequence[Table]) -> None:
 
 def _ids(original: Table, other: Table, by_id: bool, coordinates: bool) -> tuple[Ids, Ids]:
     ours, theirs, counting = original.ids, other.ids, other.numbered
-    if not ours and theirs and set(theirs) == set(original.columns or ()) and _mirrors(original):
+    if not ours and theirs and _mirrors(original) and set(theirs) == set(original.columns or ()):
         ours = original.columns
     if other.index and (original.numbered or not ours):
         theirs, counting = other.index, False
@@ -131,11 +131,12 @@ def _mirrors(table: Table) -> bool:
 
 def _is_sorted_by_label(table: Table) -> bool:
     """Whether the labels stand in blocks, beside ids that are one series out of order."""
-    ends = [re.fullmatch(r"(.*?)(\d{1,15})", name) for name in table.ids or ()]
-    stems, numbers = {x and x[1] for x in ends}, [int(x[2]) for x in ends if x]
-    if not table.labels or len(stems) != 1 or None in stems or numbers == sorted(numbers):
+    labels, ids = table.labels or (), table.ids or ()
+    if not 1 < len(set(labels)) == sum(1 for _ in groupby(labels)) <= len(ids) // 4:
         return False
-    return 1 < len(set(table.labels)) == len(list(groupby(table.labels))) <= len(numbers) // 4
+    ends = [re.fullmatch(r"(.*?)(\d{1,15})", name) for name in ids]
+    stems, numbers = {x and x[1] for x in ends}, [int(x[2]) for x in ends if x]
+    return len(stems) == 1 and None not in stems and numbers != sorted(numbers)
 
 
 def _row_numbers(table: Table, like: tuple[str, ...] | None) -> tuple[str, ...]:

@@ -62,11 +62,12 @@ def matrix_table(
 
     named = find("keep", options.keep)
     wanted, dropped = find("wanted", options.wanted), find("drop", options.drop)
-    kept = np.setdiff1d(np.arange(width), list(dropped.values()))
-    if options.coordinates and isinstance(values, np.ndarray) and 2 < len(kept) <= _WIDEST_MAP:
+    kept = np.delete(np.arange(width), list(dropped.values()))
+    is_map = options.coordinates and isinstance(values, np.ndarray)
+    if is_map and 2 < len(kept) <= _WIDEST_MAP < rows:
         headings = [names[j] if names else "" for j in kept]
         for at, reason in other_than_coordinates(values[:_FIRST_ROWS, kept], headings):
-            if kept[at] not in named.values() and rows > _WIDEST_MAP:
+            if kept[at] not in named.values():
                 name = headings[at] or str(kept[at] + 1)
                 raise ValueError(
                     f"column {shown(name)} {reason}; pass {source.flag('drop', name)} or, if it "

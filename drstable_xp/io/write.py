@@ -64,11 +64,16 @@ def writing_array(
 def _save(
     path: Path, values: Any, *, ids: _Names = None, labels: _Names = None, columns: _Names = None
 ) -> None:
+    """Integers among floats, in an array of objects, stay whole in text."""
     name, values = path.name.lower(), np.asarray(values)
     values = values.reshape(len(values), -1)
     if name.endswith(".npy"):
         with path.open("wb") as stream:
-            np.save(stream, values, allow_pickle=False)
+            np.save(
+                stream,
+                values.astype(float) if values.dtype == object else values,
+                allow_pickle=False,
+            )
         return
     import pandas as pd
 

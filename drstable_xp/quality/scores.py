@@ -201,15 +201,13 @@ class Pointwise(Scores):
         >>> float(scores.pointwise.to_frame().loc[(0, 5), "q_nx"])
         0.8
         """
-        table = long_frame(self._measures(), self.rows, self.k, names=self._index)
         if k is None:
-            return table
+            return long_frame(self._measures(), self.rows, self.k, names=self._index)
         if k not in (sizes := to_host(self.k).tolist()):
             raise ValueError(f"k must be one of {sizes}, not {k!r}")
         rows, at = to_host(self.rows), sizes.index(k)
-        return table.iloc[at :: len(sizes)].set_axis(
-            rows if self._index is None else self._index[rows]
-        )
+        table = frame({name: x[:, at] for name, x in self._measures().items()})
+        return table.set_axis(rows if self._index is None else self._index[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

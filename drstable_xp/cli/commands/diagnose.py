@@ -72,10 +72,8 @@ def diagnose(
         )
         if save:
             groups = [str(found.labels[g]) for g in to_host(found.group)]
-            values = np.column_stack([to_host(getattr(found, name)) for name in _COLUMNS])
-            if output and not output.lower().endswith(".npy"):  # the flags stay whole in text
-                values = values.astype(object)
-                values[:, _COLUMNS.index("misplaced")] = to_host(found.misplaced).astype(int)
+            points = found.point_frame().astype({"misplaced": int})
+            values = np.column_stack([points[name].astype(object) for name in _COLUMNS])
             save(values, ids=names["ids"], labels=groups, columns=_COLUMNS)
     if output:
         say(f"wrote {output}")

@@ -92,8 +92,7 @@ def rank(
         )
         if output:
             items = found.to_frame()
-            kind = float if output.lower().endswith(".npy") else object  # ranks stay whole in text
-            save(items.astype(kind).to_numpy(), columns=list(items), **row_names([table]))
+            save(items.astype(object).to_numpy(), columns=list(items), **row_names([table]))
         if plot:
             draw("ranking", found, top=top)
     if as_json:

@@ -41,6 +41,11 @@ class Finding:
         The numbers behind it, by name.
     rows : array of shape (rows,)
         The positions of the rows that it concerns; none for "distances".
+    sides : tuple of arrays
+        The rows on either side of a seam or a fold, or in each piece of a torn group.
+        Empty for the other kinds.
+    links : array of shape (pairs, 2), or None
+        For a seam, some pairs of rows that are neighbours in the data, with one on each side.
 
     Examples
     --------
@@ -59,6 +64,8 @@ class Finding:
     text: str
     figures: dict[str, float]
     rows: Array
+    sides: tuple[Array, ...] = ()
+    links: Array | None = None
 
     def __repr__(self) -> str:
         return f"<{self.kind}: {self.text}>"

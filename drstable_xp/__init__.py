@@ -18,6 +18,14 @@ from drstable_xp.execution.planning import Route
 from drstable_xp.execution.settings import Execution
 from drstable_xp.kernels.distances import Neighbours
 from drstable_xp.linalg.eigen import Eigenpairs
+from drstable_xp.quality.agreement.agreement import agreement
+from drstable_xp.quality.agreement.results import (
+    Agreement,
+    AgreementByGroup,
+    AgreementByRow,
+    AgreementInterval,
+    Agreements,
+)
 from drstable_xp.quality.clusters.reliability import (
     Reliability,
     ReliabilityInterval,
@@ -49,6 +57,11 @@ from drstable_xp.workflows.tuning.tune import tune
 __version__ = "0.3.0"
 
 __all__ = [
+    "Agreement",
+    "AgreementByGroup",
+    "AgreementByRow",
+    "AgreementInterval",
+    "Agreements",
     "ByGroup",
     "ClassicalMDSResult",
     "Comparison",
@@ -86,6 +99,7 @@ __all__ = [
     "SpectralResult",
     "Stability",
     "Tuning",
+    "agreement",
     "classical_mds",
     "cluster_reliability",
     "compare",

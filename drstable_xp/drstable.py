@@ -77,7 +77,7 @@ def TandC(
             formulas.rank_score(original_space.n, k).mean(penalties, original_space.n)
         )
     (result,) = evaluate_spaces(
-        original_space, {"reduced": embedding_space}, k, "drstable", "first", execution
+        original_space, [embedding_space], k, "drstable", "first", execution
     )
     return original_space.device.xp.stack([result.trustworthiness, result.continuity])
 

@@ -24,15 +24,21 @@ def print_comparison(
             body[name]["findings"] = findings_as_json(found.findings)
         print_json({"embeddings": body})
         return
-    _print_ranking(body)
+    first = next(iter(comparison.values()))
+    _print_ranking(body, list(_measures(first)))
     if any({x.metric, x.embedding_metric} != {"euclidean"} for x in comparison.values()):
         typer.echo(f"\nBy {distances_used(comparison)}.")
     if comparison.fitted:
         typer.echo(
             f"\nFitted to the rank scores, which so flatter them: {', '.join(comparison.fitted)}"
         )
-    if "interval" in next(iter(body.values())):
-        rows = next(iter(comparison.values())).pointwise.rows.shape[0]
+    if first.mixing is not None:
+        typer.echo(
+            "\nScored within each batch. Mixing is 1 if the batches stay apart, "
+            f"and about {float(first.chance_mixing[0]):.2f} if they mix evenly."
+        )
+    if first.interval:
+        rows = first.pointwise.rows.shape[0]
         typer.echo(f"\nFrom {rows:,} sampled rows, with 95% intervals.")
     if groups := worst_groups(comparison):
         typer.echo(f"\nWorst groups by r_nx at k = {min(plain(comparison.k))}")
@@ -51,6 +57,8 @@ def _entry(comparison: Comparison, name: str) -> dict[str, Any]:
     entry |= {"chance_continuity": scores.chance_continuity, "ties": scores.ties}
     entry |= {"metric": scores.metric, "embedding_metric": scores.embedding_metric}
     entry["fitted"] = name in comparison.fitted
+    if scores.mixing is not None:
+        entry["chance_mixing"] = scores.chance_mixing
     if scores.interval:
         ends = _measures(scores.interval).items()
         entry["interval"] = {key: {"low": low, "high": high} for key, (low, high) in ends}
@@ -64,10 +72,11 @@ def _entry(comparison: Comparison, name: str) -> dict[str, Any]:
 
 
 def _measures(scores: Any) -> dict[str, Any]:
-    return {key: plain(getattr(scores, key)) for key in SHOWN}
+    keys = SHOWN if scores.mixing is None else (*SHOWN, "mixing")
+    return {key: plain(getattr(scores, key)) for key in keys}
 
 
-def _print_ranking(body: dict[str, Any]) -> None:
+def _print_ranking(body: dict[str, Any], keys: list[str]) -> None:
     def cell(entry: dict[str, Any], key: str, at: int) -> float | str:
         if "interval" not in entry:
             return entry[key][at]
@@ -75,9 +84,9 @@ def _print_ranking(body: dict[str, Any]) -> None:
         return f"{entry[key][at]:.4f} [{low:.4f}, {high:.4f}]"
 
     rows = [
-        [name, k, *(cell(x, key, at) for key in SHOWN), x["chance"][at], x["rank"][at]]
+        [name, k, *(cell(x, key, at) for key in keys), x["chance"][at], x["rank"][at]]
         for name, x in body.items()
         for at, k in enumerate(x["k"])
     ]
     rows.sort(key=lambda row: (row[1], row[-1]))
-    print_table(["embedding", "k", *SHOWN, "chance", "rank"], rows)
+    print_table(["embedding", "k", *keys, "chance", "rank"], rows)

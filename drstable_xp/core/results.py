@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from drstable_xp.core.frames import as_pandas, has_index
+from drstable_xp.core.typing import Name
 from drstable_xp.core.validation import columns_of
 from drstable_xp.runtime.arrays import P, R, to_host
 from drstable_xp.runtime.interchange import is_xarray
@@ -64,17 +65,22 @@ class Result:
     def _heading(self) -> str:
         return self._title()
 
+    def _sentences(self) -> list[str]:
+        """What to print below the table."""
+        return []
+
     def __repr__(self) -> str:
         table = self.to_frame().to_string(
             max_rows=20, min_rows=10, line_width=110, float_format="{:.6g}".format
         )
-        return f"{self._heading()}\n{table}"
+        return "\n".join([self._heading(), table, *self._sentences()])
 
     def _repr_html_(self) -> str:
         import html
 
         table = self.to_frame().to_html(max_rows=20, float_format="{:.6g}".format)
-        return f"<p>{html.escape(self._heading())}</p>{table}"
+        below = "".join(f"<p>{html.escape(x)}</p>" for x in self._sentences())
+        return f"<p>{html.escape(self._heading())}</p>{table}{below}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,6 +92,32 @@ class Judgement(Result):
 
     def _heading(self) -> str:
         return f"{self._title()}; {distances_used({'the embedding': self})}"
+
+
+J = TypeVar("J", bound=Judgement)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Named(Result, Mapping[Name, J]):
+    """The results of several embeddings of one original, as a mapping by their names."""
+
+    _results: dict[Name, J]
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
+
+    def __getitem__(self, name: Name) -> J:
+        if name not in self._results:
+            raise KeyError(f"no embedding {name!r}; there are {', '.join(map(repr, self))}")
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[Name]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def _heading(self) -> str:
+        return f"{self._title()}; {distances_used(self)}"
 
 
 def distances_used(named: Mapping[Any, Judgement]) -> str:

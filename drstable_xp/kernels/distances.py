@@ -166,8 +166,7 @@ def nearest_neighbours(
         space = make_space(X, parsed, "X")
     else:
         space = seen_from(queries, "queries", X, parsed, "X")
-    most = space.n - 1 if queries is None else space.n
-    k = validation.whole_number(k, "k", 1, most, f" for {space.n} samples")
+    k = validation.whole_number(k, "k", 1, space.n_others, f" for {space.n} samples")
     rows = validation.as_rows(rows, space.viewer.n, space.device)
     found = neighbours(space, rows, k, as_execution(execution))
     index = row_index(index_of(X if queries is None else queries), space.viewer.n)

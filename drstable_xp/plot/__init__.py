@@ -10,9 +10,11 @@ from drstable_xp.plot.diagnoses import group_table, groups  # noqa: E402
 from drstable_xp.plot.pairs import coranking, shepard  # noqa: E402
 from drstable_xp.plot.points import pointwise  # noqa: E402
 from drstable_xp.plot.ranks import ranking  # noqa: E402
+from drstable_xp.plot.recall import agreement  # noqa: E402
 from drstable_xp.plot.settings import tuning  # noqa: E402
 
 __all__ = [
+    "agreement",
     "coranking",
     "group_table",
     "groups",

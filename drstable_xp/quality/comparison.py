@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drstable_xp.core.results import Result, distances_used
+from drstable_xp.core.results import Named, Result
 from drstable_xp.core.typing import ArrayLike, Name, Seed
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution, as_execution
@@ -23,6 +23,7 @@ from drstable_xp.quality.pairing import (
     chosen_metric,
     matched_index,
     matched_spaces,
+    metric_of_each,
     named_embeddings,
 )
 from drstable_xp.quality.scorer import Scorer
@@ -53,6 +54,8 @@ class Difference(Scores):
         Likewise.
     neighbourhood_hit : array of shape (K,) or None
         Likewise; None without labels.
+    mixing : array of shape (K,) or None
+        Likewise; None without `within`.
     original_neighbourhood_hit : None
         The data's own hit is the same for both, so it has no difference.
     interval : Interval or None
@@ -77,7 +80,7 @@ class Difference(Scores):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison(Result, Mapping[Name, Evaluation]):
+class Comparison(Named[Name, Evaluation]):
     """The result of `compare`: a mapping of each name to its `Evaluation`.
 
     Its `to_frame` has a row for each (k, embedding), best first, with its rank and its measures.
@@ -113,22 +116,8 @@ class Comparison(Result, Mapping[Name, Evaluation]):
     k: Array
     rank_by: str
     ranking: tuple[tuple[Name, ...], ...]
-    _evaluations: dict[Name, Evaluation]
     fitted: tuple[Name, ...]
     score: dict[Name, Array]
-
-    __eq__, __hash__ = object.__eq__, object.__hash__  # as for the other results
-
-    def __getitem__(self, name: Name) -> Evaluation:
-        if name not in self._evaluations:
-            raise KeyError(f"no embedding {name!r}; there are {', '.join(map(repr, self))}")
-        return self._evaluations[name]
-
-    def __iter__(self) -> Iterator[Name]:
-        return iter(self._evaluations)
-
-    def __len__(self) -> int:
-        return len(self._evaluations)
 
     @property
     def best(self) -> tuple[Name, ...]:
@@ -180,13 +169,11 @@ class Comparison(Result, Mapping[Name, Evaluation]):
         return table[["rank", *table.columns[:-1]]]
 
     def _title(self) -> str:
-        title = f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}"
+        within = "" if next(iter(self.values())).mixing is None else " within batches"
+        title = f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}{within}"
         if not self.fitted:
             return title
         return f"{title}; fitted to the rank scores: {', '.join(map(str, self.fitted))}"
-
-    def _heading(self) -> str:
-        return f"{self._title()}; {distances_used(self)}"
 
 
 @on_input_device
@@ -200,6 +187,7 @@ def compare(
     p: float = 2.0,
     convention: str = "standard",
     labels: ArrayLike | None = None,
+    within: ArrayLike | None = None,
     sample: int | None = None,
     rng: Seed | None = None,
     rank_by: str = "r_nx",
@@ -229,6 +217,9 @@ def compare(
     labels : array-like of shape (N,), optional
         A group for each sample. Adds the neighbourhood hit, its baseline in the data, and every
         score by group.
+    within : array-like of shape (N,), optional
+        A batch for each sample. Each row is then ranked among its own batch alone, so that a
+        batch correction loses nothing by bringing batches together. Adds `mixing`.
     sample : int, optional
         Rank only this many random rows, each against all N, and give 95% intervals. With
         labels they are drawn within the groups, at least two from each.
@@ -262,28 +253,33 @@ def compare(
     """
     measure = checked_measure(rank_by, "rank_by", labels is not None)
     called = named_embeddings(embeddings)
-    metrics = embedding_metric
-    metrics = metrics if isinstance(metrics, Mapping) else dict.fromkeys(called, metrics)
-    if unknown := [name for name in metrics if name not in called]:
-        raise ValueError(
-            Message(
-                Argument("embedding_metric"), f" names {unknown[0]!r}, which is not an embedding"
-            )
-        )
+    metrics = metric_of_each(called, embedding_metric)
     arguments = {"original": (original, Metric.parse(metric, p, for_ranks=True))} | {
-        text: (embeddings[name], chosen_metric(metrics.get(name), p, for_ranks=True))
+        text: (embeddings[name], chosen_metric(metrics[name], p, for_ranks=True))
         for name, text in called.items()
     }
     original_space, *embedding_spaces = matched_spaces(arguments)
     checked = sizes(k, "k", original_space.n, convention)
-    groups = None if labels is None else Labels.of(labels, arguments, original_space.n)
+    groups = Labels.if_given(labels, arguments, original_space.n)
+    batches = Labels.if_given(within, arguments, original_space.n, "within")
+    if batches and measure.call != "evaluate":
+        cause = f" {rank_by!r} is not taken within batches; rank by one at k, such as 'r_nx'"
+        raise ValueError(Message(Argument("rank_by"), cause))
     ties = tie_rule(ties, convention)
     scorer = Scorer.of(original_space, groups, sample, rng, ties)
-    spaces = dict(zip(called.values(), embedding_spaces, strict=True))
     rows = scorer.drawn
     index = matched_index(arguments, original_space.n)
     results = evaluate_spaces(
-        original_space, spaces, checked, convention, ties, execution, groups, rows, index
+        original_space,
+        embedding_spaces,
+        checked,
+        convention,
+        ties,
+        execution,
+        groups,
+        rows,
+        index,
+        batches,
     )
     if measure.call == "evaluate":
         scores = np.stack([to_host(getattr(x, rank_by)) for x in results])
@@ -298,7 +294,7 @@ def compare(
         rank_by=rank_by,
         score=dict(zip(names, map(original_space.device.asarray, scores), strict=True)),
         ranking=tuple(tuple(names[e] for e in order) for order in orders),
-        _evaluations=dict(zip(names, results, strict=True)),
+        _results=dict(zip(names, results, strict=True)),
         fitted=tuple(
             name for name, x in embeddings.items() if isinstance(x, Result) and x._is_fitted()
         ),

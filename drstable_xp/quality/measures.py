@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,16 @@ from drstable_xp.runtime.arrays import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+SHARE = (0, 1)
+
 
 @dataclass(frozen=True)
 class Measure:
     """call: the public function that gives it.
 
-    direction: 1 where more is better, −1 where less is, and 0 if it cannot rank embeddings.
+    direction: 1 where more is better, −1 where less is, and 0 if `rank_by` does not take it.
     at_k: whether it depends on the size of the neighbourhoods.
-    is_share: whether it lies between 0 and 1, to which its intervals are then held.
+    bounds: the range to which its intervals are held.
     """
 
     title: str
@@ -28,19 +31,19 @@ class Measure:
     direction: int = 1
     needs_labels: bool = False
     at_k: bool = False
-    is_share: bool = False
+    bounds: tuple[float, float] = (-math.inf, 1)
 
 
 MEASURES = {
-    "trustworthiness": Measure("Trustworthiness", "evaluate", at_k=True, is_share=True),
-    "continuity": Measure("Continuity", "evaluate", at_k=True, is_share=True),
-    "q_nx": Measure("Q_NX", "evaluate", at_k=True, is_share=True),
+    "trustworthiness": Measure("Trustworthiness", "evaluate", at_k=True, bounds=SHARE),
+    "continuity": Measure("Continuity", "evaluate", at_k=True, bounds=SHARE),
+    "q_nx": Measure("Q_NX", "evaluate", at_k=True, bounds=SHARE),
     "r_nx": Measure("R_NX", "evaluate", at_k=True),
     "lcmc": Measure("LCMC", "evaluate", at_k=True),
     "mrre_false": Measure("MRRE, false neighbours", "evaluate", at_k=True),
     "mrre_missing": Measure("MRRE, missing neighbours", "evaluate", at_k=True),
     "neighbourhood_hit": Measure(
-        "Neighbourhood hit", "evaluate", needs_labels=True, at_k=True, is_share=True
+        "Neighbourhood hit", "evaluate", needs_labels=True, at_k=True, bounds=SHARE
     ),
     "original_neighbourhood_hit": Measure(
         "Neighbourhood hit in the data",
@@ -48,8 +51,9 @@ MEASURES = {
         direction=0,
         needs_labels=True,
         at_k=True,
-        is_share=True,
+        bounds=SHARE,
     ),
+    "mixing": Measure("Mixing", "evaluate", direction=0, at_k=True, bounds=(1, math.inf)),
     "b_nx": Measure("B_NX", "coranking", direction=0, at_k=True),
     "auc": Measure("AUC", "coranking"),
     "q_local": Measure("Q local", "coranking"),
@@ -69,6 +73,10 @@ MEASURES = {
     ),
     "distance_consistency": Measure("Distance consistency", "group_fidelity", needs_labels=True),
     "centroid_spearman": Measure("Centroid spearman", "group_fidelity", needs_labels=True),
+    "recall": Measure("Recall", "agreement", direction=0, bounds=SHARE),
+    "imbalance": Measure("Information imbalance", "agreement", direction=0, bounds=(0, 2)),
+    "hubness": Measure("Hubness", "agreement", direction=0),
+    "cka": Measure("Linear CKA", "agreement", direction=0),
     "steadiness": Measure("Steadiness", "cluster_reliability"),
     "cohesiveness": Measure("Cohesiveness", "cluster_reliability"),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -123,6 +123,16 @@ def named_embeddings(embeddings: Any) -> dict[Any, str]:
     if not isinstance(embeddings, Mapping) or not embeddings:
         raise TypeError('embeddings must be a non-empty mapping, such as {"pca": Y, "umap": Z}')
     return {name: f"embedding {name!r}" for name in embeddings}
+
+
+def metric_of_each(names: Collection[Any], embedding_metric: Any) -> dict[Any, MetricLike | None]:
+    """From one metric for all, or a mapping with those of some."""
+    if not isinstance(embedding_metric, Mapping):
+        return dict.fromkeys(names, embedding_metric)
+    if unknown := [name for name in embedding_metric if name not in names]:
+        cause = f" names {unknown[0]!r}, which is not an embedding"
+        raise ValueError(Message(Argument("embedding_metric"), cause))
+    return {name: embedding_metric.get(name) for name in names}
 
 
 def first_framed(arguments: Arguments) -> str:

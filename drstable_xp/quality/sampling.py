@@ -108,8 +108,23 @@ def students_interval(mean: Any, variance: Any, freedom: Any, score: str = "") -
     from scipy.special import stdtrit
 
     half = stdtrit(np.maximum(freedom, 1), 0.975) * np.sqrt(variance)
-    lowest = np.minimum(mean, 0) if score and MEASURES[score].is_share else -np.inf
-    return np.clip(np.stack([mean - half, mean + half]), lowest, 1 if score else np.inf)
+    lowest, highest = MEASURES[score].bounds if score else (-np.inf, np.inf)
+    return np.clip(np.stack([mean - half, mean + half]), np.minimum(mean, lowest), highest)
+
+
+def share_interval(share: Any, variance: Any, freedom: Any, trials: Any, drawn: Any) -> np.ndarray:
+    """Wilson's, which stays honest near 0 and 1, for as many trials as the `variance` is worth.
+
+    That is at most the `trials` that were made, which are a share `drawn` of all.
+    """
+    from scipy.special import stdtrit
+
+    spread = share * (1 - share)
+    per_trial = np.maximum(variance / np.where(spread > 0, spread, 1), (1 - drawn) / trials)
+    weight = stdtrit(np.maximum(freedom, 1), 0.975) ** 2 * per_trial
+    half = np.sqrt(weight * spread + weight**2 / 4)
+    low, high = ((share + weight / 2 + x) / (1 + weight) for x in (-half, half))
+    return np.stack([np.clip(low, 0, share), np.where(share < 1, np.clip(high, share, 1), 1)])
 
 
 def ratio_interval(totals: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:

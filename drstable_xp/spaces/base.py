@@ -30,6 +30,11 @@ class Space:
         """The space that holds the rows."""
         return self if self.queries is None else self.queries
 
+    @property
+    def n_others(self) -> int:
+        """How many samples can be a row's neighbours."""
+        return self.n - 1 if self.queries is None else self.n
+
     def own(self, rows: Array) -> Array:
         """The sample that each row is, or −1 for an outside query."""
         return rows if self.queries is None else self.device.xp.full_like(rows, -1)

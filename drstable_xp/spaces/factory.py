@@ -37,9 +37,8 @@ def make_space(value: Any, metric: Metric, name: str) -> Space:
         return Precomputed(validation.as_distances(data, name), metric)
     data = validation.as_features(data, name)
     if _looks_like_distances(data):
-        setting = Setting(
-            f"{'embedding_' if name.startswith('embedding') else ''}metric", "precomputed"
-        )
+        is_second = name.startswith(("embedding", "other"))
+        setting = Setting("embedding_metric" if is_second else "metric", "precomputed")
         remedy = "embed it first" if metric is AS_DRAWN else Message("pass ", setting, " for it")
         doubt = " looks like a distance matrix but is used as features; if it holds distances, "
         validation.warn(Message(Argument(name), doubt, remedy))

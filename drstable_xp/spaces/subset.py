@@ -12,12 +12,26 @@ from drstable_xp.spaces.kinds.features import Features
 def subset(space: Space, ids: Array) -> Space:
     """Features are copied, which keeps their quick searches. Any other space is read in place."""
     if not isinstance(space, Features):
-        return _View(ids, space.metric, space)
+        return view(space, ids)
     is_indexable = space.is_sparse or space.device.is_numpy
     data = space.data[ids] if is_indexable else space.device.xp.take(space.data, ids, axis=0)
     return replace(
         space, data=data, units=None if space.units is None else dense_rows(space.units, ids)
     )
+
+
+def view(space: Space, ids: Array) -> Space:
+    """With no copy, and so with no quick estimates for a search."""
+    return _View(ids, space.metric, space)
+
+
+def copied_bytes(space: Space, count: int) -> int:
+    """About what a `subset` of so many samples takes."""
+    if not isinstance(space, Features):
+        return 0
+    if space.is_sparse:
+        return 16 * space.data.nnz * count // space.n
+    return count * space.data.shape[1] * getattr(space.data, "itemsize", 8)
 
 
 def in_own_units(space: Space) -> Space:

@@ -107,16 +107,16 @@ def embedding(adata: AnnData, key: str, origin: Origin) -> Array:
     return points[:, origin.coordinates(key)]
 
 
-def column(adata: AnnData, groupby: Hashable | None) -> Any:
-    if groupby is None:
+def column(adata: AnnData, key: Hashable | None, argument: str = "groupby") -> Any:
+    if key is None:
         return None
-    if not isinstance(groupby, Hashable):
+    if not isinstance(key, Hashable):
         raise TypeError(
-            f"groupby names a column of adata.obs, so it cannot be a {type(groupby).__name__}"
+            f"{argument} names a column of adata.obs, so it cannot be a {type(key).__name__}"
         )
-    values = adata.obs[_known(groupby, "obs", adata.obs.columns)]
+    values = adata.obs[_known(key, "obs", adata.obs.columns)]
     if missing := int(values.isna().sum()):
-        raise ValueError(f"adata.obs[{groupby!r}] has no value in {missing:,} rows; fill them in")
+        raise ValueError(f"adata.obs[{key!r}] has no value in {missing:,} rows; fill them in")
     return values.reset_index(drop=True)
 
 

@@ -138,6 +138,7 @@ def compare(
     bases: str | Iterable[str] | None = None,
     *,
     groupby: str | None = None,
+    batch_key: str | None = None,
     k: int | Iterable[int] = diagnosing.NEIGHBOURS,
     rank_by: str = "r_nx",
     sample: int | None = None,
@@ -164,6 +165,9 @@ def compare(
         Keys of `obsm`, as for `tl.diagnose`. By default each ``X_`` entry of two or three columns.
     groupby : str, optional
         A column of `obs` with each cell's group. It adds the neighbourhood hit.
+    batch_key : str, optional
+        A column of `obs` with each cell's batch. Cells are then ranked within their own batch, and
+        the table gains `mixing`. To judge a correction, name the uncorrected data in `use_rep`.
     k : int or sequence of int, default 15
         Neighbourhood sizes.
     rank_by : str, default "r_nx"
@@ -223,13 +227,15 @@ def compare(
         metric=origin.metric,
         p=origin.p,
         labels=labels,
+        within=slots.column(adata, batch_key, "batch_key"),
         sample=sample,
         rng=rng,
         rank_by=rank_by,
         execution=execution,
     )
     table = found.to_frame().reset_index().rename(columns={"embedding": "basis"})
-    params = slots.recorded(groupby=groupby, rank_by=rank_by) | slots.settings(origin)
+    params = slots.recorded(groupby=groupby, batch_key=batch_key, rank_by=rank_by)
+    params |= slots.settings(origin)
     table["fitted"] = [records.is_fitted(keys[name]) for name in table["basis"]]
     table["dimensions"] = [embeddings[name].shape[1] for name in table["basis"]]
     table["data"] = str(origin)

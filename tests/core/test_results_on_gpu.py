@@ -15,7 +15,9 @@ def frames(move):
     scores = dx.evaluate(x, y, labels=move(np.arange(60) % 2), **SAMPLED)
     comparison = dx.compare(x, {"a": y, "b": move(X[:, :2])}, **SAMPLED)
     curves = dx.coranking(x, y, **SAMPLED)
+    agreed = dx.agreement(x, {"a": y}, labels=move(np.arange(60) % 2), **SAMPLED)
     results = [
+        *(agreed, agreed["a"].pointwise, agreed["a"].by_group, agreed["a"].interval),
         *(scores, scores.pointwise, scores.interval, scores.by_group, scores.by_group.interval),
         *(comparison, comparison.difference("a", "b"), curves, curves.interval),
         dx.distance_fidelity(x, y),
@@ -43,6 +45,7 @@ def test_plots(gpu):
         (plot.pointwise, dx.evaluate(X, Y), y),
         (plot.scores, scores),
         (plot.r_nx, curves),
+        (plot.agreement, dx.agreement(x, y, **SAMPLED)),
         (plot.coranking, curves),
         (plot.shepard, dx.distance_fidelity(x, y)),
         (plot.spectrum, dx.pca(x)),

@@ -59,6 +59,8 @@ CALLS = {
     "evaluate": partial(dx.evaluate, X, Y, k=[3, 40], labels=LABELS),
     "sparse": partial(dx.evaluate, sparse.csr_array(X * (X > 0)), Y),
     "compare": partial(dx.compare, X, {"a": Y, "b": X[:, :3]}, sample=90, rng=0),
+    "within": partial(dx.evaluate, X, Y, within=LABELS),
+    "agreement": partial(dx.agreement, X[:200] > 0, Y[:200], queries=(X[200:] > 0, Y[200:])),
     "coranking": partial(dx.coranking, X, Y, sample=200, rng=0),
     "distance_fidelity": partial(dx.distance_fidelity, X, Y),
     "neighbours": partial(dx.kernels.nearest_neighbours, X, k=7),

@@ -41,6 +41,11 @@ CALLS = {
     "sampled": lambda f: dx.evaluate(embedding=Y, original=f(X), sample=30, rng=0),
     "compare": lambda f: dx.compare(f(X), {"a": f(Y), "b": dx.pca(f(X))})["b"],
     "difference": lambda f: dx.compare(f(X), {"a": Y, "b": X[:, 2:]}).difference("a", "b"),
+    "within": lambda f: dx.evaluate(f(X), f(Y), within=f(LABELS)),
+    "agreement": lambda f: dx.agreement(
+        f(X), Y, queries=(f(-X), -Y), labels=LABELS, sample=9, rng=0
+    ),
+    "recall_at": lambda f: dx.agreement(f(X), {"a": f(Y)})["a"].recall_at(f(np.array([5, 20]))),
     "coranking": lambda f: dx.coranking(f(X), f(Y), sample=30, rng=0),
     "distance_fidelity": lambda f: dx.distance_fidelity(f(X), f(Y)),
     "diagnose": lambda f: dx.diagnose(f(X), f(X[:, 3:]), labels=f(LABELS)),

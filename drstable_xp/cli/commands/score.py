@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import drstable_xp as dx
 from drstable_xp.cli.comparison_tables import print_comparison
@@ -27,6 +27,13 @@ def score(
     ],
     *,
     scoring: Scoring,
+    within: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Each sample's batch: score within them, and add mixing."),
+    ] = None,
+    within_file: Annotated[
+        str | None, Option(metavar="FILE", help="The same from a file like that of --labels.")
+    ] = None,
     standardize: Standardize = False,
     sample: Sample = None,
     seed: Seed = 0,
@@ -50,10 +57,17 @@ def score(
       drstable-xp score cells.h5ad:X_pca cells.h5ad:X_umap --sample 2000 --json
       drstable-xp score counts.tsv umap.csv --transpose --labels types.csv
       drstable-xp score data.xlsx map.csv --header map.csv=no
+      drstable-xp score cells.h5ad:X_pca cells.h5ad:X_harmony --within donor
     """
+    if within and within_file:
+        raise ValueError("give --within or --within-file, not both")
+    columns = [within] if within else []
     data, *tables = reading.read(
         [original, *embeddings],
         distances=scoring.embedding_metric == "precomputed",
+        wanted=columns,
+        dropped=columns,
+        batches=within_file,
         metric=scoring.metric,
     )
     comparison = dx.compare(
@@ -68,6 +82,7 @@ def score(
         convention=scoring.convention.value,
         ties=scoring.ties,
         labels=row_names([data, *tables])["labels"],
+        within=next(iter(data.extra.values()), None),
         sample=sample,
         rng=seed,
         execution=running.execution(),

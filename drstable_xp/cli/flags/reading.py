@@ -80,6 +80,7 @@ class Reading:
         wanted: Sequence[str] = (),
         dropped: Sequence[str] = (),
         covariates: str | None = None,
+        batches: str | None = None,
         metric: str | None = None,
     ) -> list["Table"]:
         """Read `files`, say what was read, and match every file's rows to the first's.
@@ -87,14 +88,15 @@ class Reading:
         The tables after the `original`, if there is one, have distinct names. `distances` says
         that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
         name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
-        The first table is measured by `metric`, and gets the labels of `--labels`.
+        The first table is measured by `metric`, and gets the labels of `--labels`. Those in the
+        file of `batches` become its `extra`.
         """
         from drstable_xp.io import match_rows, read_labels, read_table, refuse_two_orders
 
         start = int(original)
         if repeated := [file for file, count in Counter(files[start:]).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is given twice")
-        every = [*files, *self.inputs()]
+        every = [*files, *self.inputs(), *filter(None, [batches])]
         if strays := set(self.transpose_file or ()).difference(*map(_spellings, files)):
             raise ValueError(f"--transpose-file {min(strays)} names none of the files to be read")
         match = partial(match_rows, by_position=self.by_position, by_id=self.by_id)
@@ -132,6 +134,13 @@ class Reading:
             say(table.description)
             said = f"{tables[0].description}; labels from {self.labels}"
             tables[0] = replace(tables[0], labels=table.labels, description=said)
+        if batches:
+            own = self._options(batches, every)
+            if own.label_column in own.optional:  # which was meant for the labels
+                own = replace(own, label_column=None)
+            groups.append(table := match(tables[0], read_labels(batches, own, tables[0])))
+            say(table.description)
+            tables[0] = replace(tables[0], extra={batches: list(table.labels or ())})
         seen = {name for x in (*tables, *groups) for name in (*x.known, *(x.columns or ()))}
         if unknown := {x for x in options.optional - seen if not seen.issuperset(x.split(","))}:
             raise ValueError(f"no file has a column {min(unknown)!r}")

@@ -16,6 +16,7 @@ from drstable_xp.execution.running import run
 from drstable_xp.execution.searching import SearchJob, run_search
 from drstable_xp.execution.settings import Execution, Resources, unnamed
 from drstable_xp.runtime.arrays import Array, Device, namespace, unsort
+from drstable_xp.runtime.interchange import moved
 from drstable_xp.search.protocol import Found, Order, Searcher, Sorter
 from drstable_xp.search.rows import along_rows, count_below, levels
 from drstable_xp.search.sorting import true_order
@@ -23,16 +24,18 @@ from drstable_xp.spaces.base import Space
 
 WIDE = 64  # features, from which a pass over an embedding costs much more than a longer list
 SPARE_IF_WIDE = 4  # beyond twice the list
+LONGER = 8  # times, each time that a list is too short for its last tie
 MOSTLY = 0.6  # the share of the rows from which all are searched, as that may take each pair once
 
 
 @dataclass(frozen=True)
 class EmbeddingRanks:
-    """One embedding against the original. Each field has the shape (R, top), but `tied`.
+    """One embedding against the original. Each field has the shape (R, top), but two.
 
     embedded, rho: its neighbours, and their ranks in the original.
     true, r: the original's neighbours, and their ranks in the embedding. None if `one_way`.
     tied: (R, K), whether its k-th neighbour is as far as the next.
+    first_r: (R, 1), the rank in it of the original's own nearest, with `ranks_first`.
     """
 
     embedded: Array
@@ -40,6 +43,7 @@ class EmbeddingRanks:
     tied: Array
     true: Array = None
     r: Array = None
+    first_r: Array = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class CrossRankJob(SearchJob):
 
     one_way: only the embeddings' neighbours are ranked, which is all that trustworthiness needs.
     spare: how many of the original's neighbours to list beyond the last, to see where its tie ends.
+    ranks_first: the original's nearest, chosen blindly among ties, is ranked in each embedding too.
     why_sorted: if it is given, whole rows are sorted in place of a search.
     """
 
@@ -77,6 +82,7 @@ class CrossRankJob(SearchJob):
     k: tuple[int, ...]
     one_way: bool = field(default=False, kw_only=True)
     spare: int = field(default=1, kw_only=True)
+    ranks_first: bool = field(default=False, kw_only=True)
     why_sorted: str | None = field(default=None, kw_only=True)
 
     @property
@@ -89,7 +95,7 @@ class CrossRankJob(SearchJob):
 
     @property
     def n_true(self) -> int:
-        return 0 if self.one_way else min(self.top + self.spare, self.original.n - 1)
+        return 0 if self.one_way else min(self.top + self.spare, self.original.n_others)
 
     @property
     def listed(self) -> list[int]:
@@ -99,7 +105,7 @@ class CrossRankJob(SearchJob):
     def _n_near(self, embedding: Space) -> int:
         """A wide one lists more, which may hold the true neighbours and so spare a second pass."""
         is_wide = embedding.width >= WIDE and not self.one_way
-        return min(2 * self.top + SPARE_IF_WIDE if is_wide else self.top + 1, embedding.n - 1)
+        return min(2 * self.top + SPARE_IF_WIDE if is_wide else self.top + 1, embedding.n_others)
 
     def cross_ranker(self, resources: Resources) -> tuple[Plan, Callable[[Array], CrossRanks]]:
         """The plan, and what a subclass's `bind` calls on the rows of each block."""
@@ -132,12 +138,22 @@ class CrossRankJob(SearchJob):
                 if is_fair and xp.any(true.tied[:, :top]):
                     neighbours, is_open = self._following(true, embedding, rows, embedded, ranks)
                     has_long_tie |= is_open
-                r = _ranks(embedding, rows, neighbours, found.nearest)
-                ranked = replace(ranked, true=neighbours, r=r)
+                r, first_r = self._ranks_with_first(embedding, rows, neighbours, true, found)
+                ranked = replace(ranked, true=neighbours, r=r, first_r=first_r)
             each.append(ranked)
         if self.one_way:
             return CrossRanks(None, None, each, has_long_tie)
         return CrossRanks(true.nearest[:, :top], self._at_each_k(true.tied), each, has_long_tie)
+
+    def _ranks_with_first(
+        self, embedding: Searcher, rows: Array, neighbours: Array, true: Found, near: Found
+    ) -> tuple[Array, Array]:
+        xp, first = self.device.xp, true.nearest[:, :1]
+        if not self.ranks_first or xp.all(first == neighbours[:, :1]):
+            r = _ranks(embedding, rows, neighbours, near.nearest)
+            return r, r[:, :1] if self.ranks_first else None
+        r = _ranks(embedding, rows, xp.concat([neighbours, first], axis=1), near.nearest)
+        return r[:, :-1], r[:, -1:]
 
     def _at_each_k(self, tied: Array) -> Array:
         return self.device.xp.take(tied, self.device.asarray(self.k) - 1, axis=1)
@@ -154,7 +170,7 @@ class CrossRankJob(SearchJob):
         level = levels(true.tied)
         ranks = 1 + count_below(level, level)
         last_rank = ranks[:, top - 1 : top]
-        ends_in_list = (ranks[:, -1:] > last_rank) | (self.n_true == n - 1)
+        ends_in_list = (ranks[:, -1:] > last_rank) | (self.n_true == self.original.n_others)
         n_embedded = xp.count_nonzero(embedded_ranks == last_rank, axis=1, keepdims=True)
         is_settled = ends_in_list | (last_rank + n_embedded > top)
 
@@ -180,6 +196,9 @@ class CrossRankJob(SearchJob):
             if not self.one_way:
                 nearest = in_original[:, neighbours] + 0
                 ranked = replace(ranked, true=nearest, r=embedding.ranks_in(order.samples, nearest))
+            if self.ranks_first:
+                first_r = embedding.ranks_in(order.samples, true.samples[:, 1:2])
+                ranked = replace(ranked, first_r=first_r)
             each.append(ranked)
         if self.one_way:
             return CrossRanks(None, None, each, rows < 0)
@@ -192,17 +211,28 @@ class CrossRankJob(SearchJob):
 
 
 def run_cross_ranks(job: Job[T], execution: Execution, label: str) -> T:
-    """By a search where the lists are short, and by whole rows for what that leaves unsettled."""
+    """By a search where the lists are short, and by whole rows for what that leaves unsettled.
+
+    No sorter takes outside queries, so those are searched again with longer lists.
+    """
     assert isinstance(job, CrossRankJob)
     device, xp = job.device, job.device.xp
-    if dispatch.sorts_whole_rows(job.original, job.top, Resources.of(execution, device)):
+    may_sort = job.original.queries is None
+    resources = Resources.of(execution, device)
+    if may_sort and dispatch.sorts_whole_rows(job.original, job.top, resources):
         return run(replace(job, why_sorted="the lists are long"), execution, label)
     accumulator: T = run_search(job, execution, label)
     rest = job.rows[accumulator.has_long_tie]
     if not rest.shape[0]:
         return accumulator
-    why = f"{rest.shape[0]:,} rows with long ties were sorted whole"
-    redone = run(replace(job, rows=rest, why_sorted=why), unnamed(execution), label)
+    why = f"{rest.shape[0]:,} rows with long ties were "
+    if may_sort:
+        why += "sorted whole"
+        redone = run(replace(job, rows=rest, why_sorted=why), unnamed(execution), label)
+    else:
+        why += "searched again"
+        longer = replace(job, rows=rest, spare=LONGER * job.n_true)
+        redone = run_cross_ranks(longer, unnamed(execution), label)
     later = job.n_rows - 1 + xp.cumulative_sum(xp.astype(accumulator.has_long_tie, xp.int64))
     chosen = xp.where(accumulator.has_long_tie, later, device.arange(0, job.n_rows))
     routes = tuple(replace(route, reason=f"{route.reason}; {why}") for route in accumulator.routes)
@@ -254,8 +284,9 @@ def _places_in(lists: Array, samples: Array) -> Array:
 
 @dataclass(frozen=True)
 class Lists(CrossRankAccumulator):
-    """For each embedding, its `EmbeddingRanks` in 32 bits."""
+    """In 32 bits: each embedding's ranks, and with `ranks_first` the original's own `nearest`."""
 
+    nearest: Array
     embeddings: tuple[EmbeddingRanks, ...]
 
 
@@ -265,14 +296,11 @@ class ListJob(CrossRankJob):
         xp = self.device.xp
         plan, cross = self.cross_ranker(resources)
 
-        def narrowed(x: EmbeddingRanks) -> EmbeddingRanks:
-            embedded, rho, true, r = (
-                xp.astype(y, xp.int32) for y in (x.embedded, x.rho, x.true, x.r)
-            )
-            return EmbeddingRanks(embedded, rho, None, true, r)
-
         def work(block: slice) -> Lists:
             found = cross(self.rows[block])
-            return Lists(tuple(map(narrowed, found.embeddings)), has_long_tie=found.has_long_tie)
+            each = tuple(replace(ranked, tied=None) for ranked in found.embeddings)
+            nearest = found.nearest if self.ranks_first else None
+            narrowed = moved((nearest, each), lambda x: xp.astype(x, xp.int32))
+            return Lists(*narrowed, has_long_tie=found.has_long_tie)
 
         return plan, work

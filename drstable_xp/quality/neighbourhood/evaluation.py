@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,10 @@ import numpy as np
 from drstable_xp.core import validation
 from drstable_xp.core.typing import ArrayLike, Seed
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.quality import formulas
-from drstable_xp.quality.chance import Chance, chance_of
+from drstable_xp.quality.batches.within import within_batches
 from drstable_xp.quality.labels import Labels
-from drstable_xp.quality.neighbourhood.penalties import EmbeddingPenalties, PenaltyJob, penalties
+from drstable_xp.quality.neighbourhood.row_scores import Scoring
 from drstable_xp.quality.neighbourhood.scores import (
-    BASELINE,
     ByGroup,
     Evaluation,
     GroupInterval,
@@ -42,6 +40,7 @@ def evaluate(
     p: float = 2.0,
     convention: str = "standard",
     labels: ArrayLike | None = None,
+    within: ArrayLike | None = None,
     sample: int | None = None,
     rng: Seed | None = None,
     ties: str | None = None,
@@ -70,6 +69,9 @@ def evaluate(
     labels : array-like of shape (N,), optional
         A group for each sample. Adds the neighbourhood hit, its baseline in the data, and every
         score by group.
+    within : array-like of shape (N,), optional
+        A batch for each sample. Each row is then ranked among its own batch alone, so that a
+        batch correction loses nothing by bringing batches together. Adds `mixing`.
     sample : int, optional
         Rank only this many random rows, each against all N, and give 95% intervals. With
         labels they are drawn within the groups, at least two from each.
@@ -97,6 +99,8 @@ def evaluate(
     - Paulovich, Nonato, Minghim and Levkowitz (2008). Least square projection: a fast
       high-precision multidimensional projection technique and its application to document mapping.
       IEEE Transactions on Visualization and Computer Graphics 14, 564-575.
+    - Korsunsky and others (2019). Fast, sensitive and accurate integration of single-cell data
+      with Harmony. Nature Methods 16, 1289-1296.
 
     Examples
     --------
@@ -110,20 +114,19 @@ def evaluate(
     arguments = pair(original, embedding, metric, embedding_metric, p, for_ranks=True)
     original_space, embedding_space = matched_spaces(arguments)
     checked = sizes(k, "k", original_space.n, convention)
-    groups = None if labels is None else Labels.of(labels, arguments, original_space.n)
+    groups = Labels.if_given(labels, arguments, original_space.n)
     rows = None if sample is None else Sample.draw(original_space.n, sample, rng, groups)
-    spaces = {"embedding": embedding_space}
-    ties = tie_rule(ties, convention)
     return evaluate_spaces(
         original_space,
-        spaces,
+        [embedding_space],
         checked,
         convention,
-        ties,
+        tie_rule(ties, convention),
         execution,
         groups,
         rows,
         matched_index(arguments, original_space.n),
+        Labels.if_given(within, arguments, original_space.n, "within"),
     )[0]
 
 
@@ -143,7 +146,7 @@ def tie_rule(ties: str | None, convention: str) -> str:
 
 def evaluate_spaces(
     original: Space,
-    embeddings: Mapping[str, Space],
+    embeddings: Iterable[Space],
     k: tuple[int, ...],
     convention: str,
     ties: str,
@@ -151,80 +154,38 @@ def evaluate_spaces(
     labels: Labels | None = None,
     sampled: Sample | None = None,
     index: Any = None,
+    batches: Labels | None = None,
 ) -> list[Evaluation]:
     """Score several embeddings in one pass over the original."""
-    device, n = original.device, original.n
-    drawn = sampled or Sample.draw(n, None, None, labels)
-    rows = device.asarray(drawn.rows)
-    codes = None if labels is None else device.asarray(labels.codes)
+    device = original.device
+    drawn = sampled or Sample.draw(original.n, None, None, labels)
+    codes = None if labels is None else labels.codes
+    scoring = Scoring(original, tuple(embeddings), k, convention, ties, drawn.rows, codes)
     execution = as_execution(execution)
-    chance = chance_of(original, ties, execution, max(k))
-    spaces = tuple(embeddings.values())
-    job = PenaltyJob(original, spaces, k, codes, rows=rows, ties=ties, spare=chance.spare)
-    accumulator = penalties(job, execution, "evaluate")
-    sizes = device.asarray(k)
+    found = within_batches(scoring, batches, execution) if batches else scoring.run(execution)
+    sizes, rows = device.asarray(k), device.asarray(drawn.rows)
     results = []
-    for embedding, own, route in zip(
-        spaces, accumulator.embeddings, accumulator.routes[1:], strict=True
-    ):
-        measures = _measures_of(own, n, k, convention, chance, device)
-        tied = to_host(device.xp.count_nonzero(accumulator.tied | own.tied, axis=0)) / job.n_rows
-        if labels is not None:
-            measures[BASELINE] = (formulas.share(k), accumulator.hits)
-        each = {name: formula.on(device).each(x) for name, (formula, x) in measures.items()}
-        means = {
-            name: formula.mean(formulas.exact_total(x), job.n_rows)
-            if drawn.is_even
-            else drawn.mean(to_host(each[name]))
-            for name, (formula, x) in measures.items()
-        }
+    for embedding, scores in zip(scoring.embeddings, found, strict=True):
+        means, each = scores.means, scores.each
+        if not drawn.is_even:
+            means |= {name: drawn.mean(to_host(x)) for name, x in each.items()}
         pointwise = Pointwise(k=sizes, rows=rows, _index=index, **each)
         result = Evaluation(
             k=sizes,
             **{name: device.asarray(x) for name, x in means.items()},
             interval=None if sampled is None else intervals(means, each, sizes, sampled),
-            **{name: device.asarray(x) for name, x in chance.levels(n, k, convention).items()},
-            tied=device.asarray(tied),
             ties=ties,
-            route={"original": accumulator.routes[0], "embedding": route},
+            route=scores.route,
             pointwise=pointwise,
             by_group=_by_group(pointwise, labels, drawn, sampled is not None) if labels else None,
-            n_samples=n,
+            n_samples=original.n,
             convention=convention,
-            accelerator=accumulator.accelerator,
+            accelerator=scores.accelerator,
             **metric_names(original, embedding),
             _sample=sampled,
         )
         results.append(result)
     return results
-
-
-def _measures_of(
-    sums: EmbeddingPenalties,
-    n: int,
-    k: tuple[int, ...],
-    convention: str,
-    chance: Chance,
-    device: Device,
-) -> dict[str, tuple[formulas.Formula, Array]]:
-    """Each measure's formula, and the sum that it applies to."""
-    kept = sums.kept
-    rank_score = formulas.rank_score(n, k)
-    mrre = formulas.mrre(n, k)
-    extra = device.asarray(k) - kept if convention == "drstable" else 0
-    measures = {
-        "trustworthiness": (rank_score, sums.false + extra),
-        "continuity": (rank_score, sums.missing + extra),
-        **{
-            name: (formula, kept)
-            for name, formula in formulas.overlap_scores(n, k, chance.at("lost", k)).items()
-        },
-        "mrre_false": (mrre, sums.false_error),
-        "mrre_missing": (mrre, sums.missing_error),
-    }
-    if sums.hits is not None:
-        measures["neighbourhood_hit"] = (formulas.share(k), sums.hits)
-    return measures
 
 
 def intervals(

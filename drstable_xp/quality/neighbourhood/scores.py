@@ -25,7 +25,7 @@ BASELINE = "original_neighbourhood_hit"  # the data's own, so it neither ranks n
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Scores(MeasuredAtK):
-    """The hits are None without labels."""
+    """The hits are None without labels, and the mixing without batches."""
 
     k: Array
     trustworthiness: Array
@@ -37,6 +37,7 @@ class Scores(MeasuredAtK):
     mrre_missing: Array
     neighbourhood_hit: Array = None
     original_neighbourhood_hit: Array = None
+    mixing: Array = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,8 +54,8 @@ class Interval(IntervalOf, Scores):
         The low and the high end of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (2, K)
         Likewise.
-    neighbourhood_hit, original_neighbourhood_hit : array of shape (2, K) or None
-        Likewise; None without labels.
+    neighbourhood_hit, original_neighbourhood_hit, mixing : array of shape (2, K) or None
+        Likewise; None without labels, or the last without `within`.
 
     Examples
     --------
@@ -85,8 +86,8 @@ class GroupInterval(Interval):
         The low and the high end of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (2, groups, K)
         Likewise.
-    neighbourhood_hit, original_neighbourhood_hit : array of shape (2, groups, K) or None
-        Likewise; None without labels.
+    neighbourhood_hit, original_neighbourhood_hit, mixing : array of shape (2, groups, K) or None
+        Likewise; None without labels, or the last without `within`.
 
     Examples
     --------
@@ -124,8 +125,8 @@ class Pointwise(Scores):
         Each row's own value of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (rows, K)
         Likewise.
-    neighbourhood_hit, original_neighbourhood_hit : array of shape (rows, K) or None
-        Likewise; None without labels.
+    neighbourhood_hit, original_neighbourhood_hit, mixing : array of shape (rows, K) or None
+        Likewise; None without labels, or the last without `within`.
 
     Examples
     --------
@@ -193,8 +194,8 @@ class ByGroup(Scores):
         Each group's mean of each measure of `Evaluation`.
     mrre_false, mrre_missing : array of shape (groups, K)
         Likewise.
-    neighbourhood_hit, original_neighbourhood_hit : array of shape (groups, K) or None
-        Likewise; None without labels.
+    neighbourhood_hit, original_neighbourhood_hit, mixing : array of shape (groups, K) or None
+        Likewise; None without labels, or the last without `within`.
     interval : GroupInterval or None
         95% intervals, with `sample`.
 
@@ -237,6 +238,11 @@ class Evaluation(Scores, Judgement):
         The share of embedded neighbours with a point's own label; None without labels.
     original_neighbourhood_hit : array of shape (K,) or None
         The same share in the data. A hit above it shows the groups cleaner than they are.
+    mixing : array of shape (K,) or None
+        With `within`, the effective number of batches around a point in the embedding (LISI),
+        which is the same at every k. 1 is batches that stay apart.
+    chance_mixing : array of shape (K,) or None
+        With `within`, the mixing after the batches' names are shuffled: what even mixing scores.
     chance, chance_continuity, chance_q_nx : array of shape (K,)
         The trustworthiness, the continuity and the Q_NX to expect of an unrelated embedding. The
         first two are equal unless the data has ties.
@@ -255,7 +261,7 @@ class Evaluation(Scores, Judgement):
     ties : str
         "fair" or "first".
     route : dict of str to Route
-        For "original" and for "embedding", which search ran and why.
+        For "original" and for "embedding", which search ran and why; of batches, for the largest.
     accelerator : str
         What ran on the data itself: "numba", "cuda", or "off" for the array-API kernels.
     metric, embedding_metric : str
@@ -277,6 +283,7 @@ class Evaluation(Scores, Judgement):
     chance: Array
     chance_continuity: Array
     chance_q_nx: Array
+    chance_mixing: Array = None
     tied: Array
     pointwise: Pointwise
     by_group: ByGroup | None
@@ -288,8 +295,10 @@ class Evaluation(Scores, Judgement):
     _sample: Sample | None
 
     def _values(self) -> dict[str, Array]:
-        return {**self._measures(), "chance": self.chance}
+        of_batches = {} if self.mixing is None else {"chance_mixing": self.chance_mixing}
+        return {**self._measures(), **of_batches, "chance": self.chance}
 
     def _title(self) -> str:
         rows = f", from {self.pointwise.rows.shape[0]} query rows" if self.interval else ""
+        rows += "" if self.mixing is None else ", within batches"
         return f"Evaluation of {self.n_samples} samples{rows}, {self.convention} convention"

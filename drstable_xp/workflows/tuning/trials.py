@@ -61,10 +61,9 @@ class Trials:
         if not fits:
             return
         scorer = self.scorer
-        named = {f"fit {s} of setting {at}": x for (at, s), x in spaces.items()}
         found = evaluate_spaces(
             scorer.original,
-            named,
+            spaces.values(),
             (self.k,),
             "standard",
             scorer.ties,

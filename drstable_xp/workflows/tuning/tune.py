@@ -131,7 +131,7 @@ def tune(
     k = validation.whole_number(k, "k", 1, n - 2, f" for {n} samples")
     if sample == "auto":
         sample = SAMPLED_ROWS if n > MOST_ROWS_IN_FULL else None
-    groups = None if labels is None else Labels.of(labels, arguments, n)
+    groups = Labels.if_given(labels, arguments, n)
     scorer = Scorer.of(space, groups, sample, generator.integers(2**63), checked_rule(ties))
     seeds = generator.integers(2**31, size=n_seeds).tolist()
 

@@ -1,0 +1,1 @@
+"""How far two spaces of the same rows agree: recall, information imbalance, hubness and CKA."""

@@ -15,7 +15,7 @@ CACHE = Path(__file__).parent / "results" / "cache"
 # Where Debian's package dataset-fashion-mnist puts Zalando Research's images.
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 WORDNET = Path(os.environ.get("WORDNET", "/usr/share/wordnet"))
-SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCE_MODEL = "all-MiniLM-L6-v2"
 
 
 def cached(name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
@@ -74,15 +74,17 @@ def _definitions(n: int) -> list[str]:
     return [texts[i] for i in np.random.default_rng(0).choice(len(texts), n, replace=False)]
 
 
-def sentence_vectors(n: int) -> np.ndarray:
+def sentence_vectors(n: int, model: str = SENTENCE_MODEL) -> np.ndarray:
     """(n, 384), of unit length, in float32."""
 
     def make() -> np.ndarray:
         from sentence_transformers import SentenceTransformer
 
-        return SentenceTransformer(SENTENCE_MODEL, device="cpu").encode(_definitions(n))
+        return SentenceTransformer(f"sentence-transformers/{model}", device="cpu").encode(
+            _definitions(n)
+        )
 
-    return cached(f"sentences-{n}", make)
+    return cached(f"sentences-{n}" if model == SENTENCE_MODEL else f"sentences-{n}-{model}", make)
 
 
 def sentence_map(n: int) -> np.ndarray:

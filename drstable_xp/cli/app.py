@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from drstable_xp.cli.command import command
+from drstable_xp.cli.commands.agree import agree
 from drstable_xp.cli.commands.bench import bench
 from drstable_xp.cli.commands.compile import compile
 from drstable_xp.cli.commands.consensus import consensus
@@ -29,7 +30,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_JUDGING, _MAKING = (score, diagnose, report), (embed, tune, refine, stability, consensus, rank)
+_JUDGING = (score, diagnose, report, agree)
+_MAKING = (embed, tune, refine, stability, consensus, rank)
 for function in (*_JUDGING, *_MAKING, demo, info, compile, bench):
     app.command()(command(function))
 

@@ -18,7 +18,7 @@ import array_api_compat as compat
 import numpy as np
 
 from drstable_xp.core.frames import as_pandas, frame_values, kind_of
-from drstable_xp.errors import Argument, DrStableWarning, Message, Part
+from drstable_xp.errors import Argument, DrStableWarning, Message, Part, Phrase
 from drstable_xp.runtime.arrays import Array, Device, dense_rows, is_sparse, spans, to_host
 from drstable_xp.runtime.interchange import library_of, taken_in, unwrapped
 
@@ -321,8 +321,8 @@ def in_column_order(value: Any, columns: pd.Index | None, name: str, whose: str)
         cause = f"lacks the column {missing[0]!r} of"
     elif len(extra):
         cause = f"has a column {extra[0]!r} that is not in"
-    advice = "give it the same columns, or pass its .to_numpy() to go by position"
-    raise ValueError(_about(name, f" {cause} {whose}; {advice}"))
+    or_else = Phrase(", or pass its .to_numpy() to go by position", "")
+    raise ValueError(_about(name, f" {cause} {whose}; give it the same columns", or_else))
 
 
 def as_new_rows(value: Any, fitted: Array, width: int, what: str = "features") -> Array:

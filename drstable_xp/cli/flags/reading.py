@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from drstable_xp.cli.command import say
+from drstable_xp.core.validation import in_column_order
 from drstable_xp.spaces.domains import check_headings
 from drstable_xp.spaces.metrics import Metric
 from drstable_xp.tl.provenance import Origin
@@ -75,37 +75,83 @@ class Reading:
         self,
         files: Sequence[str],
         *,
-        distances: bool = False,
         original: bool = True,
-        wanted: Sequence[str] = (),
-        dropped: Sequence[str] = (),
-        covariates: str | None = None,
         batches: str | None = None,
-        metric: str | None = None,
+        outside: Sequence[str] = (),
+        **roles: Any,
     ) -> list["Table"]:
         """Read `files`, say what was read, and match every file's rows to the first's.
 
-        The tables after the `original`, if there is one, have distinct names. `distances` says
-        that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
-        name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
-        The first table is measured by `metric`, and gets the labels of `--labels`. Those in the
-        file of `batches` become its `extra`.
+        The tables after the `original`, if there is one, have distinct names. The files `outside`
+        hold other rows, such as queries; they are matched to each other, and their tables come
+        last. The labels of `--labels` are for those rows, or else for the first table. The labels
+        in the file of `batches` become its `extra`. `roles` are those of `_matched`.
         """
-        from drstable_xp.io import match_rows, read_labels, read_table, refuse_two_orders
+        from drstable_xp.io import refuse_two_orders
 
         start = int(original)
         if repeated := [file for file, count in Counter(files[start:]).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is given twice")
-        every = [*files, *self.inputs(), *filter(None, [batches])]
-        if strays := set(self.transpose_file or ()).difference(*map(_spellings, files)):
+        every = [*files, *outside, *self.inputs(), *filter(None, [batches])]
+        spellings = map(_spellings, [*files, *outside])
+        if strays := set(self.transpose_file or ()).difference(*spellings):
             raise ValueError(f"--transpose-file {min(strays)} names none of the files to be read")
-        match = partial(match_rows, by_position=self.by_position, by_id=self.by_id)
+        tables = self._matched(files, every, original, **roles)
+        others = self._matched(outside, every, original, **roles) if outside else []
+
+        labelled = others or tables
+        groups = []
+        if self.labels:
+            groups.append(self._groups(self.labels, self._options(self.labels, every), labelled[0]))
+            said = f"{labelled[0].description}; labels from {self.labels}"
+            labelled[0] = replace(labelled[0], labels=groups[-1].labels, description=said)
+        options = self._options(batches or files[0], every)
+        if batches:
+            if options.label_column in options.optional:  # which was meant for the labels
+                options = replace(options, label_column=None)
+            groups.append(self._groups(batches, options, tables[0]))
+            tables[0] = replace(tables[0], extra={batches: groups[-1].labels})
+        seen = {
+            name for x in (*tables, *others, *groups) for name in (*x.known, *(x.columns or ()))
+        }
+        if unknown := {x for x in options.optional - seen if not seen.issuperset(x.split(","))}:
+            raise ValueError(f"no file has a column {min(unknown)!r}")
+        if not self.by_position:
+            refuse_two_orders([*labelled, *groups])
+            refuse_two_orders(tables)
+        names = [*files[start:], *(table.name for table in tables[start:])]
+        renamed = [
+            replace(table, name=file) if names.count(table.name) > 1 else table
+            for file, table in zip(files[start:], tables[start:], strict=True)
+        ]
+        return [*tables[:start], *renamed, *others]
+
+    def _matched(
+        self,
+        files: Sequence[str],
+        every: Sequence[str],
+        original: bool,
+        *,
+        distances: bool = False,
+        wanted: Sequence[str] = (),
+        dropped: Sequence[str] = (),
+        covariates: str | None = None,
+        metric: str | None = None,
+    ) -> list["Table"]:
+        """Files of the same rows, the first of which is measured by `metric`.
+
+        `distances` says that the later ones are distance matrices, whose columns follow their rows.
+        `wanted` and `dropped` name columns of the first file, and `covariates` one of the files;
+        see `ReadOptions`.
+        """
+        from drstable_xp.io import read_table
+
         maps = [file for file in files[1:] if file != covariates and not distances]
         origins = self._origins(files[0] if original else None, maps, metric)
         tables: list[Table] = []
         for at, file in enumerate(files):
             options = self._options(file, every)
-            is_map = at >= start and file != covariates and not distances
+            is_map = (at > 0 or not original) and file != covariates and not distances
             is_named = bool(_spellings(file).intersection(self.transpose_file or ()))
             options = replace(
                 options,
@@ -120,37 +166,25 @@ class Reading:
             table = read_table(file, options)
             try:
                 if tables:
-                    table = match(tables[0], table, distances=distances, coordinates=is_map)
+                    table = self._match(tables[0], table, distances=distances, coordinates=is_map)
             finally:
                 say(table.description)
             tables.append(table)
-
         if original and metric is not None and metric.lower() == "haversine":
             check_headings(tables[0].columns, Metric("haversine"), files[0])
-        groups = []
-        if self.labels:
-            table = read_labels(self.labels, self._options(self.labels, every), tables[0])
-            groups.append(table := match(tables[0], table))
-            say(table.description)
-            said = f"{tables[0].description}; labels from {self.labels}"
-            tables[0] = replace(tables[0], labels=table.labels, description=said)
-        if batches:
-            own = self._options(batches, every)
-            if own.label_column in own.optional:  # which was meant for the labels
-                own = replace(own, label_column=None)
-            groups.append(table := match(tables[0], read_labels(batches, own, tables[0])))
-            say(table.description)
-            tables[0] = replace(tables[0], extra={batches: list(table.labels or ())})
-        seen = {name for x in (*tables, *groups) for name in (*x.known, *(x.columns or ()))}
-        if unknown := {x for x in options.optional - seen if not seen.issuperset(x.split(","))}:
-            raise ValueError(f"no file has a column {min(unknown)!r}")
-        if not self.by_position:
-            refuse_two_orders([*tables, *groups])
-        names = [*files[start:], *(table.name for table in tables[start:])]
-        return tables[:start] + [
-            replace(table, name=file) if names.count(table.name) > 1 else table
-            for file, table in zip(files[start:], tables[start:], strict=True)
-        ]
+        return tables
+
+    def _match(self, model: "Table", table: "Table", **kinds: bool) -> "Table":
+        from drstable_xp.io import match_rows
+
+        return match_rows(model, table, by_position=self.by_position, by_id=self.by_id, **kinds)
+
+    def _groups(self, file: str, options: "ReadOptions", data: "Table") -> "Table":
+        from drstable_xp.io import read_labels
+
+        table = self._match(data, read_labels(file, options, data))
+        say(table.description)
+        return table
 
     def _origins(self, data: str | None, maps: list[str], metric: str | None) -> dict[str, Origin]:
         """What an AnnData records of its embeddings, as `dx.tl` follows it."""
@@ -195,6 +229,25 @@ def row_names(tables: Sequence["Table"]) -> dict[str, Any]:
         "ids": next((table.ids for table in named if table.ids), None),
         "labels": next((table.labels for table in tables if table.labels), None),
     }
+
+
+def in_columns_of(model: "Table", table: "Table") -> Any:
+    """The values of a table of other rows, with its columns matched to the model's by heading."""
+    import pandas as pd
+
+    if not (model.columns and table.columns) or model.columns == table.columns:
+        return table.values
+    headings = pd.DataFrame([range(len(table.columns))], columns=table.columns)
+    order = in_column_order(headings, pd.Index(model.columns), str(table.path), str(model.path))
+    return table.values[:, order.to_numpy()[0]]
+
+
+def for_file(given: Sequence[str] | None, file: str, files: Sequence[str]) -> str | None:
+    """The value of a flag that is marked [FILE=], for one of the `files`."""
+    scoped = [_split_scope(text, files) for text in given or ()]
+    values = [value for scope, value in scoped if scope is None]
+    values += [value for scope, value in scoped if scope in _spellings(file)]
+    return values[-1] if values else None
 
 
 def _spellings(file: str) -> set[str]:

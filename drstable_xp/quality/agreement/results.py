@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drstable_xp.core.results import Judgement, Named, Result, frame
+from drstable_xp.core.results import Judgement, Named, Result, distances_used, frame
 from drstable_xp.core.typing import Name
 from drstable_xp.execution.planning import Route
 from drstable_xp.quality.agreement.recall import RecallCurve
@@ -317,6 +317,9 @@ class Agreement(Measured, Judgement):
 
     def _title(self) -> str:
         return f"Agreement at k = {self.k}, {self._searched()}"
+
+    def _heading(self) -> str:
+        return f"{self._title()}; {distances_used({'the other space': self})}"
 
     def _searched(self) -> str:
         return f"from {self.pointwise.rows.shape[0]:,} query rows among {self.n_samples:,} samples"

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from drstable_xp.core import validation
 from drstable_xp.core.alignment import in_row_order
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.quality.pairing import Arguments, matched_index, metric_of_each
-from drstable_xp.runtime.arrays import namespace
+from drstable_xp.runtime.arrays import dense_rows, is_sparse, to_host
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import seen_from
 from drstable_xp.spaces.metrics import Metric, MetricLike
+
+PROBED_ROWS = 32
 
 
 def named_arguments(
@@ -34,23 +38,29 @@ def named_arguments(
 
 def _refuse_bits(original: Any, other: Any, name: str, metric: Metric) -> None:
     """Bits made from floats would be measured without complaint, and wrongly, as the floats are."""
-    if metric.name in ("hamming", "packed_hamming", "jaccard", "precomputed"):
+    if metric.name == "precomputed":
         return
-    other = validation.as_array(other, name)
-    xp = namespace(other)
-    if other.ndim != 2 or other.dtype not in (xp.bool, xp.int8, xp.uint8):
+    floats, values = _first_rows(original, "original"), _first_rows(other, name)
+    if floats is None or values is None or not (floats % 1).any() or (values % 1).any():
         return
-    original = validation.as_array(original, "original")
-    if original.ndim != 2 or not namespace(original).isdtype(original.dtype, "real floating"):
+    if values.min() == 0 and values.max() == 1:
+        meant = "hamming"
+    elif 1 < values.shape[1] == -(-floats.shape[1] // 8) and abs(values).max() < 256:
+        meant = "packed_hamming"
+    else:
         return
-    is_packed = 1 < other.shape[1] == -(-original.shape[1] // 8)
-    if other.dtype == xp.bool or is_packed:
-        meant = Setting(
-            "embedding_metric", "hamming" if other.dtype == xp.bool else "packed_hamming"
-        )
-        other_way = Setting("embedding_metric", metric.label)
-        cause = " seems to hold bits; pass "
-        raise ValueError(Message(Argument(name), cause, meant, " for it, or else ", other_way))
+    one_way, other_way = (Setting("embedding_metric", x) for x in (meant, metric.label))
+    cause = " seems to hold bits; pass "
+    raise ValueError(Message(Argument(name), cause, one_way, " for it, or else ", other_way))
+
+
+def _first_rows(value: Any, name: str) -> np.ndarray | None:
+    """Of a dense table."""
+    array = validation.as_array(value, name)
+    if array.ndim != 2 or 0 in array.shape or is_sparse(array):
+        return None
+    rows = to_host(dense_rows(array, slice(0, min(PROBED_ROWS, array.shape[0]))))
+    return rows if np.isfinite(rows).all() else None
 
 
 def query_arguments(queries: Any, other: Any, arguments: Arguments) -> Arguments:

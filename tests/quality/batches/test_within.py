@@ -131,7 +131,7 @@ def test_an_anndata_names_its_batches(tmp_path, run):
     [
         "with.csv map.csv --within batch",
         "with.csv map.csv --within batch --label-column kind",
-        "plain.csv map.csv --within-file about.csv --label-column kind --label-column about.csv=batch",
+        "plain.csv map.csv --within-file about.csv --label-column kind --label-column about=batch",
     ],
 )
 def test_the_command(tmp_path, run, names, flags):

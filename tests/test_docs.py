@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -13,6 +14,14 @@ def text(page):
     return page.read_text(encoding="utf-8")
 
 
+def stand_ins(page):
+    """For what a page's `py` blocks would download."""
+    if page.name != "agreement.md":
+        return {}
+    full, noise = np.random.default_rng(0).normal(size=(2, 1300, 136))
+    return {"full": full, "deeper": full + noise}
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("page", [x for x in PAGES if "```python" in text(x)], ids=lambda x: x.name)
 def test_examples_run(page, tmp_path, monkeypatch):
@@ -20,7 +29,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     if needed := {"scanpy.md": "scanpy", "tensors.md": "torch"}.get(page.name):
         pytest.importorskip(needed)
     program = "\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL))
-    exec(compile(program, page.name, "exec"), {})
+    exec(compile(program, page.name, "exec"), stand_ins(page))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)

@@ -13,19 +13,20 @@ import numpy as np
 import drstable_xp as dx
 from benchmarks import datasets
 from benchmarks.rows import Row, Size, differs, faster, slower
+from benchmarks.suites import sentences
 
 K = 10
 FETCHED = (10, 20, 50, 200)
-METRICS = {"int8": "cosine", "signs": "hamming", "first 128": "cosine", "new model": "cosine"}
+OTHERS = ("int8", "signs", "first 128", "128 components", "new model")
 
 
 def paired(other: str, n: int) -> tuple[np.ndarray, np.ndarray]:
     X = datasets.sentence_vectors(n)
     if other == "new model":
         return X, datasets.sentence_vectors(n, "all-MiniLM-L12-v2")
-    if other == "int8":
-        return X, np.rint(X / np.abs(X).max() * 127).astype(np.int8)
-    return X, X > 0 if other == "signs" else X[:, :128].copy()
+    if other == "first 128":
+        return X, X[:, :128].copy()
+    return sentences.paired(other, n)
 
 
 def held_out(*tables: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -71,7 +72,8 @@ def by_faiss(X: np.ndarray, Y: np.ndarray, Q: np.ndarray, Q_other: np.ndarray) -
 
 
 def rows(size: Size) -> Iterator[Row]:
-    for other, metric in METRICS.items():
+    for other in OTHERS:
+        metric = "hamming" if other == "signs" else "cosine"
         row = partial(Row, data=partial(paired, other), n=size(20_000))
         for accelerator, needs, repeats in ("off", None, 1), ("numba", "numba", 3):
             work = partial(timed, metric=metric, accelerator=accelerator)

@@ -26,11 +26,11 @@ def cka(X, Y, memory=None):
     return linear_cka(spaces[0], spaces[1:], dx.Execution(memory_limit=memory))[0]
 
 
-@pytest.mark.parametrize("memory", [None, 2**16])
+@pytest.mark.current_device
 @pytest.mark.parametrize("widths", [(5, 3), (70, 3), (70, 90)])
-def test_dense_in_any_blocks(xp, widths, memory):
+def test_dense_in_blocks(xp, widths):
     X, Y = related(50, widths)
-    assert cka(xp(X), xp(Y), memory) == pytest.approx(formula(X, Y), rel=1e-12)
+    assert cka(xp(X), xp(Y), 2**16) == pytest.approx(formula(X, Y), rel=1e-12)
 
 
 @pytest.mark.parametrize("memory", [None, 2**14])

@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import product
-from math import hypot
-from string import ascii_uppercase as LETTERS
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+from string import ascii_uppercase
 
 import numpy as np
 
-from drstable_xp.diagnosis.results import Diagnosis
+from drstable_xp.diagnosis.results import Diagnosis, Finding
 from drstable_xp.runtime.arrays import to_host
 
-MOST_NAMES, MOST_LETTERS, MOST_RINGS = 25, 6, 300
-# As shares of a small map's side: a character's width, a line's height, and a letter's disc.
-CHARACTER, LINE, DISC = 0.026, 0.05, 0.07
-LONGEST_NAME = 22
-# Where a letter may stand, in discs to the right of its point and above it.
-SHIFTS = sorted(product(range(-2, 3), range(-2, 4)), key=lambda s: (hypot(s[0], s[1] - 0.9), s))
+FIRST_FINDINGS = 6
+MOST_TAGS = 100  # of names, and of letters: no more find room
+MOST_RINGS = 300
+# In characters: a name that may always stand on the map, one that may at most, and all together.
+SHORT_NAME, LONG_NAME, ALL_NAMES = 4, 20, 120
+EM = 0.027  # the largest size of a tag's text, as a share of the map's longer side
+# In ems: a character's width, the space around a tag's text, and a tag's height.
+CHARACTER, PADDING, HEIGHT = 0.72, 0.95, 1.65
+# Where a tag may stand, in ems from its point, and how far it will go to uncover all its rows.
+SHIFTS = np.mgrid[-8:8.1:0.5, -8:8.1:0.5].reshape(2, -1).T
+DETOUR = 12
+HATCHES = 45  # across the map
+MARGIN = 0.04
 
 
 @dataclass(frozen=True)
 class Tag:
+    """The text for a group or a finding of that `number`, `shift` ems from its `point`."""
+
+    number: int
     text: str
-    x: float
-    y: float
-    shift: tuple[int, int] = (0, 0)
+    point: np.ndarray
+    shift: np.ndarray
 
 
 def planar(points: np.ndarray) -> np.ndarray:
@@ -35,38 +44,89 @@ def planar(points: np.ndarray) -> np.ndarray:
     return np.c_[points, np.random.default_rng(0).uniform(0, 0.3, len(points)) * np.ptp(points)]
 
 
+def framed(points: np.ndarray) -> np.ndarray:
+    """About the origin, with one scale, in a square of side 1."""
+    points = points / (np.abs(points).max() or 1.0)
+    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
+    return points / (np.ptp(points, axis=0).max() or 1.0) * (1 - 2 * MARGIN)
+
+
+def extent(points: np.ndarray) -> np.ndarray:
+    """The width and height that framed points need, with room for tags beside a thin map."""
+    return (np.ptp(points, axis=0) + 2 * MARGIN).clip(min=0.5)
+
+
+def letter(number: int) -> str:
+    """A to Z, then AA, AB and so on."""
+    before, last = divmod(number, len(ascii_uppercase))
+    return (letter(before - 1) if before else "") + ascii_uppercase[last]
+
+
+def keys(labels: Sequence[Hashable]) -> list[str]:
+    """What stands for each group on the map: its name, the end of its name, or else a number."""
+    names = [str(x) for x in labels]
+    shared_words = commonprefix(names).rfind(" ") + 1
+    for texts in names, [x[shared_words:] for x in names]:
+        lengths = [len(x) for x in texts]
+        if max(lengths) <= (LONG_NAME if sum(lengths) <= ALL_NAMES else SHORT_NAME):
+            return texts
+    return [str(1 + number) for number in range(len(names))]
+
+
+def is_in(key: str, label: Hashable) -> bool:
+    """Whether the name ends in its key, so that a legend need not give both."""
+    return f" {label}".endswith(f" {key}")
+
+
 def tags(found: Diagnosis, points: np.ndarray) -> tuple[list[Tag], list[Tag]]:
-    """The names of the largest groups, less any that would overprint; and the findings' letters.
+    """The groups' keys and the findings' letters, less any that find no room near their rows."""
+    places = framed(points)
+    edges = extent(places) / EM / 2
+    places = places / EM
+    taken: list[tuple[np.ndarray, np.ndarray]] = []  # the centre and the half size of each
 
-    Those of the first findings about groups go by their places: labels are often numbers.
-    """
+    def placed(number: int, text: str, rows: np.ndarray) -> Tag | None:
+        row = _middle(points, rows)
+        centres = places[row] + SHIFTS
+        half = np.array([PADDING + CHARACTER * len(text), HEIGHT]) / 2
+        is_free = (abs(centres) + half <= edges).all(axis=1)
+        for centre, other_half in taken:
+            is_free &= (abs(centres - centre) >= half + other_half).any(axis=1)
+        if not is_free.any():
+            return None
+        some = places[rows[:: 1 + rows.size // 100]]
+        covered = (abs(centres[:, None] - some) < half).all(axis=2).mean(axis=1)
+        best = np.where(is_free, np.hypot(*SHIFTS.T) + DETOUR * covered, np.inf).argmin()
+        taken.append((centres[best], half))
+        return Tag(number, text, points[row], SHIFTS[best])
+
     codes = to_host(found.group)
-    side = np.ptp(points, axis=0).max() or 1.0
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    boxes = np.zeros((0, 4))
+    texts = keys(found.labels)
+    largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_TAGS].tolist()
+    names = [placed(g, texts[g], np.flatnonzero(codes == g)) for g in largest if len(texts) > 1]
+    letters = [
+        placed(number, letter(number), min(sides(x), key=len))
+        for number, x in enumerate(found.findings[:MOST_TAGS])
+        if x.rows.shape[0] and x.kind != "misplaced"  # those have rings
+    ]
+    return [x for x in names if x], [x for x in letters if x]
 
-    def box(tag: Tag, width: float, height: float) -> np.ndarray:
-        centre = ([tag.x, tag.y] - middle) / side + np.multiply(tag.shift, DISC)
-        return np.array([*centre, width, height])
 
-    def is_free(new: np.ndarray) -> bool:
-        reach = 0.99 * (boxes[:, 2:] + new[2:]) / 2
-        return abs(new[:2]).max() < 0.51 and not (abs(boxes[:, :2] - new[:2]) < reach).all(1).any()
+def sides(finding: Finding) -> list[np.ndarray]:
+    """On the host. A finding with no sides is all on one."""
+    return [to_host(x) for x in finding.sides or [finding.rows]]
 
-    names, letters = [], []
-    largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_NAMES]
-    for g in largest if largest.size > 1 else ():
-        tag = _tag(str(found.labels[g]), points[codes == g])
-        if is_free(new := box(tag, CHARACTER * min(len(tag.text), LONGEST_NAME), LINE)):
-            names.append(tag)
-            boxes = np.vstack([boxes, new])
-    for letter, x in zip(LETTERS, found.findings[:MOST_LETTERS], strict=False):
-        if x.kind not in ("misplaced", "distances"):
-            tag = _tag(letter, points[to_host(x.rows)])
-            places = [replace(tag, shift=shift) for shift in SHIFTS]
-            letters.append(next((t for t in places if is_free(box(t, DISC, DISC))), places[0]))
-            boxes = np.vstack([boxes, box(letters[-1], DISC, DISC)])
-    return names, letters[::-1]  # the worst is drawn last
+
+def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
+    """Lines of shape (lines, 2 ends, 2): across a seam, over a fold, or between a tear's pieces."""
+    if finding.links is not None:
+        return points[to_host(finding.links)]
+    if finding.kind == "folded":
+        return _hatching(points[to_host(finding.rows)], np.ptp(points, axis=0).max() / HATCHES)
+    if len(finding.sides) > 1:
+        main, *others = (_middle(points, x) for x in sorted(sides(finding), key=len, reverse=True))
+        return points[[[main, other] for other in others]]
+    return np.zeros((0, 2, 2))
 
 
 def ringed(found: Diagnosis) -> np.ndarray:
@@ -75,7 +135,18 @@ def ringed(found: Diagnosis) -> np.ndarray:
     return rows[:: 1 + max(rows.size - 1, 0) // MOST_RINGS]
 
 
-def _tag(text: str, points: np.ndarray) -> Tag:
-    """On the point nearest the median, since the median of two pieces may lie in the gap."""
-    x, y = points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
-    return Tag(text, x, y)
+def _middle(points: np.ndarray, rows: np.ndarray) -> int:
+    """The row nearest the median, since the median of two pieces may lie in the gap."""
+    own = points[rows]
+    return rows[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+
+
+def _hatching(points: np.ndarray, step: float) -> np.ndarray:
+    """The diagonal of each cell of a grid that holds a point, or lies in a gap between such cells."""
+    from scipy.ndimage import binary_closing
+
+    corner = points.min(axis=0) - 1.5 * step
+    held = np.zeros((HATCHES + 4, HATCHES + 4), bool)
+    held[*((points - corner) / (step or 1.0)).astype(int).T] = True
+    cells = np.argwhere(held | binary_closing(held, np.ones((3, 3))))
+    return corner + step * np.stack([cells, cells + 1], axis=1)

@@ -49,10 +49,10 @@ def named(results: Any, kind: Any, source: str) -> list[tuple[str, Any]]:
     return [(printable(str(name)), result) for name, result in pairs]
 
 
-def printable(name: str) -> str:
+def printable(name: str, longest: int = LONGEST_NAME) -> str:
     name = "".join(c if c.isprintable() else " " for c in name)
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def title(result: Any, measure: str) -> str:
@@ -67,9 +67,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **settings: Any) -> Non
     """Labels are set afterwards, since Matplotlib hides `_name` and typesets `$name$`."""
     if entries := [(handle, label) for handle, label in entries if label]:
         handles, labels = zip(*entries, strict=True)
-        box = ax.legend(
-            handles, ["-"] * len(labels), fontsize="small", edgecolor="none", **settings
-        )
+        settings = {"fontsize": "small", "edgecolor": "none"} | settings
+        box = ax.legend(handles, ["-"] * len(labels), **settings)
         for text, label in zip(box.get_texts(), labels, strict=True):
             text.set(text=label, parse_math=False, usetex=False)
 

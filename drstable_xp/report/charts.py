@@ -17,7 +17,9 @@ from drstable_xp.report.study import Examination
 from drstable_xp.runtime.arrays import to_host
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 390, 10, 250
-MOST_POINTS, PIXELS, LEVELS = 200, 192, 64
+MOST_POINTS, PIXELS = 200, 192
+COLOURS = (*palette.LINES[:-1], "currentColor")  # black, or white in the dark theme
+CELL_COLOUR = (20, 115, 210)
 DASHES = ("", "7 3", "8 3 2 3", "3 2")
 
 
@@ -87,7 +89,7 @@ def overview(found: Examination) -> list[Chart]:
             Axis("Variance, as a share of the first", 0, 1),
         )
         points = chart.path(np.arange(1, values.size + 1), values / (values[0] or 1.0))
-        chart.lines.append(Line("", palette.LINES[0], "", points))
+        chart.lines.append(Line("", COLOURS[0], "", points))
         charts.append(chart)
     return charts
 
@@ -109,13 +111,13 @@ def _curves(curves: dict[str, Coranking], measure: str, title: str, caption: str
     low = min(x.min() for x in (chance, *values.values()))
     chart = Chart(caption, Axis("Neighbourhood size k", 1, last, True), Axis(title, low - 0.02, 1))
     for at, (name, result) in enumerate(curves.items()):
-        look = (palette.LINES[at % len(palette.LINES)], DASHES[at % len(DASHES)])
+        look = (COLOURS[at % len(COLOURS)], DASHES[at % len(DASHES)])
         band = ""
         if result.interval:
             below, above = to_host(getattr(result.interval, measure))[:, k - 1]
             band = chart.path(np.r_[k, k[::-1]], np.r_[below, above[::-1]])
         chart.lines.append(Line(name, *look, chart.path(k, values[name]), band))
-    chart.lines.append(Line("chance", "#666666", "1 3", chart.path(k, chance)))
+    chart.lines.append(Line("chance", "gray", "1 3", chart.path(k, chance)))
     return chart
 
 
@@ -124,18 +126,18 @@ def _coranking(result: Coranking) -> Chart:
     ratios = counts / np.outer(np.diff(edges), np.diff(edges))
     bins = np.searchsorted(edges, np.geomspace(1, edges[-1], 2 * PIXELS + 1)[1::2], "right") - 1
     chart = Chart(
-        "Co-ranking matrix, darker for more pairs: those brought together lie below the diagonal",
+        "Co-ranking matrix, bluer for more pairs: those brought together lie below the diagonal",
         Axis("Rank in the original", 1, edges[-1], True),
         Axis("Rank in the embedding", 1, edges[-1], True),
         image=_cells(ratios[np.ix_(bins, bins)]),
     )
-    chart.lines.append(Line("", "#000000", "1 3", chart.path(edges[[0, -1]], edges[[0, -1]])))
+    chart.lines.append(Line("", "currentColor", "1 3", chart.path(edges[[0, -1]], edges[[0, -1]])))
     return chart
 
 
 def _shepard(result: Fidelity) -> Chart:
     return Chart(
-        "Shepard diagram, darker for more pairs: a narrow rising band keeps the distances",
+        "Shepard diagram, bluer for more pairs: a narrow rising band keeps the distances",
         Axis("Distance in the original", 0, to_host(result.original_edges)[-1]),
         Axis("Distance in the embedding", 0, to_host(result.embedding_edges)[-1]),
         image=_cells(to_host(result.shepard_counts)),
@@ -146,5 +148,6 @@ def _cells(values: np.ndarray) -> str:
     """values[a, b] at a across and b up, over at most four decades, and blank for none."""
     logs = np.log10(np.maximum(values / values.max(), 1e-4))
     shares = 1 - logs / (logs[values > 0].min() or -1.0)
-    levels = np.where(values > 0, 1 + np.round(shares * (LEVELS - 1)), 0)
-    return images.png(levels.T[::-1], images.shades(LEVELS))
+    pixels = np.full((*values.T.shape, 4), (*CELL_COLOUR, 0), np.uint8)
+    pixels[..., 3] = np.where(values > 0, 15 + 240 * shares, 0).T[::-1]
+    return images.png(pixels)

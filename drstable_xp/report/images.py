@@ -1,29 +1,31 @@
-"""Pixels, as addresses that hold a PNG file."""
+"""Pixels, as addresses that hold a PNG file. They are clear where empty, to suit either theme."""
 
 from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image
 
-# From little to much.
-SHADES = ("#e6e3c4", "#8fcf8a", "#2a9d8f", "#35608d", "#440154")
-
-
-def shades(count: int) -> list[str]:
-    stops = np.array([ImageColor.getrgb(x) for x in SHADES])
-    at = np.linspace(0, len(SHADES) - 1, count)
-    channels = [np.interp(at, np.arange(len(SHADES)), x).round().astype(int) for x in stops.T]
-    return [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in zip(*channels, strict=True)]
+SIDE = 1000
 
 
-def png(pixels: np.ndarray, colours: Sequence[str]) -> str:
-    """Pixel 0 is white, and pixel c + 1 has colour c."""
-    image = Image.fromarray(pixels.astype(np.uint8))
+def png(pixels: np.ndarray) -> str:
+    """From bytes of shape (height, width, RGBA)."""
     stream = io.BytesIO()
-    image.putpalette([part for x in ("white", *colours) for part in ImageColor.getrgb(x)])
-    image.save(stream, "png", compress_level=3)
+    Image.fromarray(pixels).save(stream, "png", compress_level=3)
     return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
+
+
+def dots(points: np.ndarray, colours: np.ndarray, radius: float) -> str:
+    """Points in the unit square, in a random order, so that no group covers another."""
+    reach = int(radius * SIDE)
+    offsets = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    down, across = offsets[:, np.hypot(*offsets) <= radius * SIDE]
+    order = np.random.default_rng(0).permutation(len(points))
+    x, y = (points[order] * SIDE).astype(int).T
+    pixels = np.zeros((SIDE, SIDE, 4), np.uint8)
+    opaque = np.insert(colours[order], 3, 255, axis=1)
+    pixels[y[:, None] + down, x[:, None] + across] = opaque[:, None]
+    return png(pixels)

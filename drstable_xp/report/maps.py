@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,34 +16,52 @@ from drstable_xp.report import images
 from drstable_xp.report.study import Maps, Study
 from drstable_xp.runtime.arrays import to_host
 
-PIXELS, MARGIN = 900, 0.04
+MOST_POINTS, POINTS_OF_ALL_MAPS = 100_000, 1_000_000
+POINTS_OF_A_FINDING = 50  # on each side, drawn whatever the sample
 GRID = 2**18  # the script's coordinates are whole parts of this
-LEVELS = 32
 LONGEST_ID = 120
 
 
 @dataclass(frozen=True)
 class Map:
-    """Places are in shares of the side, from the top left."""
+    """Places are in shares of the side, from the top left. `strokes` has each finding's SVG path."""
 
     points: np.ndarray
+    extent: np.ndarray
     image: str
     names: list[marks.Tag]
     letters: list[marks.Tag]
+    rings: np.ndarray
+    strokes: list[str]
 
     @classmethod
-    def of(cls, coordinates: np.ndarray, found: Diagnosis) -> Map:
-        points = _framed(coordinates)
-        image = _image(points, to_host(found.group), marks.ringed(found))
-        upright = marks.tags(found, points * [1, -1])
-        return cls(points, image, *([replace(x, y=-x.y) for x in tags] for tags in upright))
+    def of(cls, coordinates: np.ndarray, found: Diagnosis, rows: np.ndarray) -> Map:
+        """The marks are of every row, and the dots of `rows`."""
+        points = 0.5 + marks.framed(marks.planar(coordinates)) * [1, -1]
+        colours = palette.groups(len(found.labels))[to_host(found.group)]
+        names, letters = marks.tags(found, points)
+        return cls(
+            points=points[rows],
+            extent=marks.extent(points),
+            image=images.dots(points[rows], colours[rows], dot_radius(rows.size)),
+            names=names,
+            letters=letters,
+            rings=points[marks.ringed(found)],
+            strokes=[_path(marks.strokes(x, points)) for x in found.findings],
+        )
 
 
-def _framed(coordinates: np.ndarray) -> np.ndarray:
-    """In the unit square, y downwards, with one scale."""
-    points = marks.planar(coordinates / (np.abs(coordinates).max() or 1.0))
-    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
-    return 0.5 + points / (np.ptp(points, axis=0).max() or 1.0) * [1, -1] * (1 - 2 * MARGIN)
+def drawn_rows(maps: Maps, seed: int) -> np.ndarray:
+    """All the rows, or a random sample in which no finding goes unseen."""
+    most = min(MOST_POINTS, POINTS_OF_ALL_MAPS // len(maps.diagnoses))
+    rng = np.random.default_rng(seed)
+    turns = rng.random(len(maps.neighbours))
+    evidence = [marks.ringed(x) for x in maps.diagnoses.values()]
+    for found in maps.diagnoses.values():
+        for finding in found.findings:
+            evidence += [rng.permutation(x)[:POINTS_OF_A_FINDING] for x in marks.sides(finding)]
+    turns[rng.permutation(np.concatenate(evidence))[: most // 2]] = -1
+    return np.sort(np.argsort(turns)[:most])
 
 
 def dot_radius(n: int) -> float:
@@ -51,60 +69,49 @@ def dot_radius(n: int) -> float:
     return float(np.clip(0.2 / n**0.5, 0.0012, 0.01))
 
 
-def _image(points: np.ndarray, codes: np.ndarray, ringed: np.ndarray) -> str:
-    """In a random order, so that no group covers another."""
-    pixels = np.zeros((PIXELS, PIXELS), np.uint8)
-    radius = dot_radius(len(points)) * PIXELS
-
-    def stamp(rows: np.ndarray, radius: float, colours: np.ndarray) -> None:
-        steps = np.arange(-int(radius), int(radius) + 1)
-        down, across = (steps[x] for x in np.nonzero(np.hypot(steps, steps[:, None]) <= radius))
-        x, y = (points[rows] * PIXELS).astype(int).T
-        pixels[y[:, None] + down, x[:, None] + across] = colours[rows, None] + 1
-
-    colours = codes % len(palette.GROUPS)
-    black = np.full(codes.size, len(palette.GROUPS))
-    stamp(np.random.default_rng(0).permutation(len(points)), radius, colours)
-    stamp(ringed, max(radius, 3) + 2.5, black)
-    stamp(ringed, max(radius, 3), colours)
-    return images.png(pixels, (*palette.GROUPS, "black"))
+def colours(found: Diagnosis) -> list[str]:
+    return [f"#{x.tobytes().hex()}" for x in palette.groups(len(found.labels))]
 
 
-def script_data(study: Study, maps: Maps, drawn: dict[str, Map]) -> str:
-    """JSON, compressed and in base 64, in which no id or label can be taken for markup."""
-    ids = maps.rows + 1 if study.ids is None else np.fromiter(study.ids, object)[maps.rows]
-    lowest = {}  # one scale for every map, so that they can be compared
-    for measure in "trustworthiness", "continuity":
-        values = [to_host(getattr(x, measure)) for x in maps.diagnoses.values()]
-        lowest[measure] = min(round(float(np.quantile(values, 0.01)), 2), 0.99)
+def script_data(study: Study, maps: Maps, drawn: dict[str, Map], rows: np.ndarray) -> str:
+    """JSON, compressed and in base 64, in which no id or label can be taken for markup.
 
-    def one(name: str, shown: Map) -> dict[str, object]:
-        found = maps.diagnoses[name]
-        x, y = (shown.points.T * GRID).round().astype(int).tolist()
+    It counts rows by their position in `rows`. A neighbour that is not drawn is −1.
+    """
+    ids = rows + 1 if study.ids is None else np.fromiter(study.ids, object)[rows]
+    positions = np.full(len(maps.neighbours), -1)
+    positions[rows] = np.arange(rows.size)
+
+    def steps(some: np.ndarray) -> list[int]:
+        return np.diff(np.sort(positions[some][positions[some] >= 0]), prepend=0).tolist()
+
+    def whole(values: np.ndarray, parts: int) -> list[int]:
+        return (values * parts).round().astype(int).tolist()
+
+    def one(name: str, found: Diagnosis) -> dict[str, object]:
         return {
             "name": name,
-            "x": x,
-            "y": y,
+            "places": whole(drawn[name].points.T, GRID) if name in drawn else None,
             "labels": [str(label) for label in found.labels],
-            "group": to_host(found.group).tolist(),
-            **{m: (to_host(getattr(found, m)) * 1000).round().astype(int).tolist() for m in lowest},
-            "misplaced": np.flatnonzero(to_host(found.misplaced)).tolist(),
-            "ringed": marks.ringed(found).tolist(),
-            "findings": [
-                np.diff(to_host(finding.rows), prepend=0).tolist()
-                for finding in found.findings[: len(marks.LETTERS)]
-            ],
+            "colours": colours(found),
+            "group": to_host(found.group)[rows].tolist(),
+            "trustworthiness": whole(to_host(found.trustworthiness)[rows], 1000),
+            "continuity": whole(to_host(found.continuity)[rows], 1000),
+            "misplaced": np.flatnonzero(to_host(found.misplaced)[rows]).tolist(),
+            "findings": [[steps(side) for side in marks.sides(x)] for x in found.findings],
         }
 
     body = {
         "ids": [str(x)[:LONGEST_ID] for x in ids.tolist()],
-        "neighbours": maps.neighbours.ravel().tolist(),
-        "maps": [one(*entry) for entry in drawn.items()],
+        "longestId": LONGEST_ID,
+        "neighbours": positions[maps.neighbours[rows]].ravel().tolist(),
+        "maps": [one(*entry) for entry in maps.diagnoses.items()],
         "grid": GRID,
-        "radius": dot_radius(maps.rows.size),
-        "colours": palette.GROUPS,
-        "shades": images.shades(LEVELS),
-        "lowest": lowest,
+        "radius": dot_radius(rows.size),
     }
     text = json.dumps(body, separators=(",", ":")).encode()
     return base64.b64encode(gzip.compress(text, compresslevel=4, mtime=0)).decode()
+
+
+def _path(lines: np.ndarray) -> str:
+    return "".join(f"M{a:.5f},{b:.5f} {c:.5f},{d:.5f}" for a, b, c, d in lines.reshape(-1, 4))

@@ -10,16 +10,19 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from drstable_xp.core import palette
 from drstable_xp.diagnosis import marks
+from drstable_xp.diagnosis.results import share
 from drstable_xp.quality.groups.worst import worst_groups
 from drstable_xp.quality.neighbourhood.scores import Evaluation
-from drstable_xp.report import charts, images, maps
+from drstable_xp.report import charts, maps
 from drstable_xp.report.study import Examination
 from drstable_xp.runtime.arrays import to_host
 
 WORST_POINTS = 10
 _COLUMNS = ("r_nx", "trustworthiness", "continuity", "neighbourhood_hit")
+_STYLES = ("page.css", "maps.css", "print.css")
+# They make one module, in which each uses the names of those before it.
+_SCRIPTS = ("data.js", "painting.js", "gestures.js", "view.js", "details.js", "choosing.js")
 
 
 def render(found: Examination, warnings: Sequence[str]) -> str:
@@ -33,17 +36,19 @@ def render(found: Examination, warnings: Sequence[str]) -> str:
     environment.filters["score"] = lambda x: f"{x:z.4f}" if np.isfinite(x) else "–"
     environment.filters["whole"] = "{:,}".format
     environment.filters["metric"] = lambda x: x if isinstance(x, str) else "a given function"
-    environment.globals.update(charts=charts, palette=palette, shades=images.SHADES)
+    environment.filters["share"] = share
+    environment.globals.update(charts=charts, maps=maps, marks=marks)
     study, comparison, shown = found.study, found.comparison, found.maps
     first = next(iter(comparison.values()))
     names = comparison.ranking[0]
     sizes = to_host(comparison.k).tolist()
-    script = _source("page.js")
-    drawn = {
-        name: maps.Map.of(shown.coordinates[name], shown.diagnoses[name])
-        for name in names
-        if shown and name in shown.coordinates
-    }
+    script = "\n".join(map(_source, _SCRIPTS))
+    drawn: dict[str, maps.Map] = {}
+    rows = np.arange(first.n_samples)
+    if shown:
+        rows = maps.drawn_rows(shown, study.seed)
+        for name, coordinates in shown.coordinates.items():
+            drawn[name] = maps.Map.of(coordinates, shown.diagnoses[name], rows)
     return environment.get_template("page.html").render(
         found=found,
         study=study,
@@ -58,9 +63,9 @@ def render(found: Examination, warnings: Sequence[str]) -> str:
         groups=worst_groups(comparison),
         points={name: _worst_points(found, comparison[name]) for name in names},
         drawn=drawn,
-        letters=marks.LETTERS,
-        data=maps.script_data(study, shown, drawn) if shown and drawn else "",
-        style=_source("page.css"),
+        n_drawn=rows.size,
+        data=maps.script_data(study, shown, drawn, rows) if shown and drawn else "",
+        style="\n".join(map(_source, _STYLES)),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -86,7 +91,8 @@ def _ranking(found: Examination, at: int) -> list[dict[str, Any]]:
             for measure in _COLUMNS
             if (values := getattr(result, measure)) is not None
         ]
-        rows.append({"name": name, "place": place, "cells": cells, "close": False})
+        kept = float(to_host(result.q_nx)[at])
+        rows.append({"name": name, "place": place, "kept": kept, "cells": cells, "close": False})
     if len(rows) > 1:
         lead = comparison.difference(rows[0]["name"], rows[1]["name"])
         rows[1]["close"] = bool(lead.interval and to_host(lead.interval.r_nx)[0, at] <= 0)

@@ -28,14 +28,11 @@ from drstable_xp.quality.pairing import chosen_metric, first_framed, matched_ind
 from drstable_xp.runtime.arrays import dense_rows, to_host
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import Metric, MetricLike
-from drstable_xp.spaces.subset import subset
 
 MOST_ROWS_IN_FULL = 3000
 SAMPLED_PAIRS = 20_000_000
 FEWEST_SAMPLED_ROWS, MOST_SAMPLED_ROWS = 200, 500
 EIGENVALUES = 10
-MOST_POINTS, POINTS_OF_ALL_MAPS = 100_000, 1_000_000
-POINTS_WHEN_SAMPLING = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,13 +57,12 @@ class Study:
 
 @dataclass(frozen=True)
 class Maps:
-    """The `rows` that are drawn and diagnosed, taken as a data set of their own.
+    """What is known of every row, however few are drawn. The best embedding comes first.
 
-    neighbours: the true ones of each, as positions in `rows`.
+    neighbours: the true ones of each row.
     coordinates: at most two columns, of the embeddings that have any.
     """
 
-    rows: np.ndarray
     neighbours: np.ndarray
     diagnoses: dict[str, Diagnosis]
     coordinates: dict[str, np.ndarray]
@@ -130,7 +126,8 @@ def examine(study: Study, execution: Execution) -> Examination:
         rows = min(rows or n, MOST_SAMPLED_ROWS, max(SAMPLED_PAIRS // n, FEWEST_SAMPLED_ROWS))
     execution = unnamed(execution)  # not every accelerated kernel has whole rows of ranks
     with _optional("maps or findings"):
-        maps = _maps(study, original, embeddings, labels, ties, execution)
+        ranked = {name: embeddings[name] for name in comparison.ranking[0]}
+        maps = _maps(original, ranked, labels, ties, execution)
     curves = {}
     with _optional("curves over k"):
         found = corankings(original, others, rows, study.seed, ties, execution)
@@ -175,38 +172,28 @@ def _fidelity(
 
 
 def _maps(
-    study: Study,
     original: Space,
     embeddings: dict[str, Space],
     labels: Labels | None,
     ties: str,
     execution: Execution,
 ) -> Maps:
-    most = min(MOST_POINTS, POINTS_OF_ALL_MAPS // len(embeddings))
-    most = min(most, max(study.sample, POINTS_WHEN_SAMPLING)) if study.sample else most
-    rows = np.sort(np.random.default_rng(study.seed).permutation(original.n)[:most])
-    ids = original.device.asarray(rows)
+    rows = original.device.arange(0, original.n)
     groups = None
     coordinates = {
-        name: to_host(dense_rows(x.data[:, : min(x.width, 2)], ids))
+        name: to_host(dense_rows(x.data[:, : min(x.width, 2)], rows))
         for name, x in embeddings.items()
         if x.metric.name != "precomputed"
     }
-    if rows.size < original.n:
-        original, embeddings = (
-            subset(original, ids),
-            {a: subset(x, ids) for a, x in embeddings.items()},
-        )
     if labels:
         with _optional("findings by label"):
-            present, codes = np.unique(labels.codes[rows], return_inverse=True)
-            groups = labelled(Labels(tuple(labels.names[g] for g in present), codes))
-    lists = neighbourhoods(original, embeddings, usual_size(rows.size), ties, execution)
+            groups = labelled(labels)
+    lists = neighbourhoods(original, embeddings, usual_size(original.n), ties, execution)
     diagnoses = {
         name: diagnosis(original, embedding, near, groups, execution)
         for (name, embedding), near in zip(embeddings.items(), lists, strict=True)
     }
-    return Maps(rows, lists[0].true, diagnoses, coordinates, groups is not None)
+    return Maps(lists[0].true, diagnoses, coordinates, groups is not None)
 
 
 def _spectrum(original: Space, execution: Execution) -> Embedding | None:

@@ -5,7 +5,7 @@ import numpy as np
 # Okabe and Ito's palette, without the yellow that is faint on white.
 LINES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 # The lightness and chroma of a dot that shows on white and on black, and is not taken for grey.
-_LIGHTNESS = (0.47, 0.84)
+_LIGHTNESS = (0.5, 0.84)
 _CHROMA = (0.06, 0.21)
 # Ottosson's Oklab: from linear RGB to the cones' responses, and from their cube roots to Lab.
 _CONES = np.array([[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]])
@@ -13,16 +13,14 @@ _LAB = np.array([[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 
 
 
 def groups(count: int) -> np.ndarray:
-    """RGB bytes of shape (count, 3): six of `LINES`, then each as unlike those before as it can be."""
+    """RGB bytes of shape (count, 3): six of `LINES`, then each as unlike the earlier as can be."""
     levels = np.linspace(0, 255, 24).round()
     offered = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
     lightness, *hue = _oklab(offered).T
     chroma = np.hypot(*hue)
-    offered = offered[
-        (lightness == lightness.clip(*_LIGHTNESS)) & (chroma == chroma.clip(*_CHROMA))
-    ]
+    shows = (lightness == lightness.clip(*_LIGHTNESS)) & (chroma == chroma.clip(*_CHROMA))
     first = [list(bytes.fromhex(x[1:])) for x in LINES[:6]]
-    offered = np.vstack([first, offered])
+    offered = np.vstack([first, offered[shows]])
     places = _oklab(offered)
     gaps = np.full(len(offered), np.inf)
     chosen = []

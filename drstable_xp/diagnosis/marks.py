@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from string import ascii_uppercase
 
 import numpy as np
@@ -20,9 +19,10 @@ SHORT_NAME, LONG_NAME, ALL_NAMES = 4, 20, 120
 EM = 0.027  # the largest size of a tag's text, as a share of the map's longer side
 # In ems: a character's width, the space around a tag's text, and a tag's height.
 CHARACTER, PADDING, HEIGHT = 0.72, 0.95, 1.65
-# Where a tag may stand, in ems from its point, and how far it will go to uncover all its rows.
+# Where a tag may stand, in ems from its point.
 SHIFTS = np.mgrid[-8:8.1:0.5, -8:8.1:0.5].reshape(2, -1).T
-DETOUR = 12
+# The ems that it would move to uncover all its own rows, and all the map's.
+OWN_DETOUR, DETOUR = 12, 250
 HATCHES = 45  # across the map
 MARGIN = 0.04
 
@@ -65,8 +65,9 @@ def letter(number: int) -> str:
 def keys(labels: Sequence[Hashable]) -> list[str]:
     """What stands for each group on the map: its name, the end of its name, or else a number."""
     names = [str(x) for x in labels]
-    shared_words = commonprefix(names).rfind(" ") + 1
-    for texts in names, [x[shared_words:] for x in names]:
+    stem = names[0][: names[0].rfind(" ") + 1]  # as in "island 1", "island 2"
+    shared = len(stem) if all(x.startswith(stem) for x in names) else 0
+    for texts in names, [x[shared:] for x in names]:
         lengths = [len(x) for x in texts]
         if max(lengths) <= (LONG_NAME if sum(lengths) <= ALL_NAMES else SHORT_NAME):
             return texts
@@ -94,9 +95,10 @@ def tags(found: Diagnosis, points: np.ndarray) -> tuple[list[Tag], list[Tag]]:
             is_free &= (abs(centres - centre) >= half + other_half).any(axis=1)
         if not is_free.any():
             return None
-        some = places[rows[:: 1 + rows.size // 100]]
-        covered = (abs(centres[:, None] - some) < half).all(axis=2).mean(axis=1)
-        best = np.where(is_free, np.hypot(*SHIFTS.T) + DETOUR * covered, np.inf).argmin()
+        cost = np.hypot(*SHIFTS.T)
+        cost += OWN_DETOUR * _covered(places[rows], centres, half)
+        cost += DETOUR * _covered(places, centres, half)
+        best = np.where(is_free, cost, np.inf).argmin()
         taken.append((centres[best], half))
         return Tag(number, text, points[row], SHIFTS[best])
 
@@ -141,8 +143,15 @@ def _middle(points: np.ndarray, rows: np.ndarray) -> int:
     return rows[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
 
 
+def _covered(points: np.ndarray, centres: np.ndarray, half: np.ndarray) -> np.ndarray:
+    """About what share of the points lies under a box at each of the centres."""
+    x, y = points[:: 1 + len(points) // 500].T
+    under = (abs(centres[:, :1] - x) < half[0]) & (abs(centres[:, 1:] - y) < half[1])
+    return under.mean(axis=1)
+
+
 def _hatching(points: np.ndarray, step: float) -> np.ndarray:
-    """The diagonal of each cell of a grid that holds a point, or lies in a gap between such cells."""
+    """The diagonal of each cell of a grid that holds a point, or lies between such cells."""
     from scipy.ndimage import binary_closing
 
     corner = points.min(axis=0) - 1.5 * step

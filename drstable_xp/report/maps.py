@@ -24,7 +24,7 @@ LONGEST_ID = 120
 
 @dataclass(frozen=True)
 class Map:
-    """Places are in shares of the side, from the top left. `strokes` has each finding's SVG path."""
+    """Places are in shares of the side, from the top left. `strokes` are the findings' paths."""
 
     points: np.ndarray
     extent: np.ndarray

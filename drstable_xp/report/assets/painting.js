@@ -2,7 +2,7 @@
 
 const DENSITY = Math.max(devicePixelRatio, 2); // drawn large and shown small, which smooths the dots
 // From best to worst. What does not matter is partly clear, and so faint in either theme.
-const RAMP = ["#8c9bb066", "#f2c14eff", "#f2762eff", "#d1175bff"];
+const RAMP = ["#8c9bb050", "#9db8ceb0", "#f2c14eff", "#f2762eff", "#d1175bff"];
 const channels = (hex) => `${hex}ff`.match(/\w\w/g).slice(0, 4).map((x) => parseInt(x, 16));
 const pixel = (rgba) => new Uint32Array(Uint8Array.from(rgba).buffer)[0];
 const FADED = pixel(channels("#8c9bb03a"));

@@ -36,6 +36,11 @@ class Tag:
     point: np.ndarray
     shift: np.ndarray
 
+    @property
+    def is_far(self) -> bool:
+        """Whether it needs a line back to its point."""
+        return bool(np.hypot(*self.shift) > 3)
+
 
 def planar(points: np.ndarray) -> np.ndarray:
     """A single component is spread into a band."""

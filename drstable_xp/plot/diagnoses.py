@@ -21,6 +21,7 @@ MOST_ROWS, MOST_WITH_FIGURES = 40, 15
 LEGEND_ROWS, LEGEND_COLUMNS, LONGEST_IN_LEGEND = 30, 2, 70
 TAG_POINTS = 7.5  # the size of a tag's text, if the axes have room
 FINDING_COLOUR = "#b0380b"
+LEADER = {"arrowstyle": "-", "alpha": 0.45, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0}
 _TABLES = {
     "change": "Share of neighbours: map less data",
     "picture": "Share of neighbours in the map",
@@ -125,7 +126,7 @@ def _tag(ax: Axes, tag: marks.Tag, size: float, ink: str, box: dict[str, Any]) -
         tuple(tag.shift),
         textcoords="offset fontsize",
         bbox=box | {"linewidth": 0.7},
-        arrowprops={"arrowstyle": "-", "color": box["ec"], "lw": 0.7, "shrinkA": 0, "shrinkB": 0},
+        arrowprops=LEADER if tag.is_far else None,
     )
     text.set(color=ink, fontsize=size, fontweight="bold", ha="center", va="center")
     text.set(parse_math=False, usetex=False, in_layout=False)

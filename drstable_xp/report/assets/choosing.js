@@ -4,7 +4,6 @@ const articles = data.maps.map((_, number) => byId(`map-${number}`));
 const views = data.maps.flatMap((map, number) =>
   map.places ? [new MapView(map, articles[number].querySelector(".map"))] : [],
 );
-const FIRST = { map: data.maps.findIndex((map) => map.places) };
 const isSideBySide = () => byId("tabs").querySelector(":checked")?.value === "all";
 
 function pointAt(row, { map, box }) {
@@ -63,7 +62,11 @@ function markChoice(choice, hasRows) {
 
 // All choices share one entry of the history, so that Back gives the whole map.
 function choose(choice, options) {
-  history[history.state ? "replaceState" : "pushState"](choice, "");
+  if (!history.state?.isChosen) {
+    history.replaceState({ map: state.choice.map }, "");
+    history.pushState(null, "");
+  }
+  history.replaceState({ ...choice, isChosen: true }, "");
   show(choice, options);
   const figure = articles[choice.map].querySelector("figure");
   if (!options && !isSideBySide()) figure.scrollIntoView({ block: "nearest" });
@@ -111,8 +114,9 @@ byId("tabs").addEventListener("change", (event) => {
 byId("search").addEventListener("input", (event) => choose({ map: state.choice.map, query: event.target.value }));
 byId("colour").addEventListener("change", recolour);
 byId("reset").addEventListener("click", reset);
-addEventListener("popstate", (event) => show(event.state ?? { map: state.choice.map }));
+addEventListener("popstate", (event) => event.state && show(event.state));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour);
 document.body.classList.add("ready");
-show(history.state ?? FIRST);
+history.replaceState(null, "");
+show({ map: data.maps.findIndex((map) => map.places) });
 recolour();

@@ -115,6 +115,7 @@ def _side_in_points(ax: Axes, points: np.ndarray) -> float:
     figure: Any = ax.figure.figure  # the whole, of a subfigure too
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+        ax.autoscale_view()  # each trial of a layout widens the limits
     room = ax.bbox.size * 72 / figure.dpi
     return float((room / marks.extent(marks.framed(points))).min())
 

@@ -46,7 +46,8 @@ def planar(points: np.ndarray) -> np.ndarray:
     """A single component is spread into a band."""
     if points.shape[1] > 1:
         return points
-    return np.c_[points, np.random.default_rng(0).uniform(0, 0.3, len(points)) * np.ptp(points)]
+    heights = np.random.default_rng(0).permutation(len(points)) / len(points)
+    return np.c_[points, 0.3 * heights * np.ptp(points)]
 
 
 def framed(points: np.ndarray) -> np.ndarray:
@@ -136,9 +137,9 @@ def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
     return np.zeros((0, 2, 2))
 
 
-def ringed(found: Diagnosis) -> np.ndarray:
+def ringed(found: Diagnosis, drawn: np.ndarray) -> np.ndarray:
     """The misplaced rows; of many, some spread evenly over them, or rings would hide the map."""
-    rows = np.flatnonzero(to_host(found.misplaced))
+    rows = drawn[to_host(found.misplaced)[drawn]]
     return rows[:: 1 + max(rows.size - 1, 0) // MOST_RINGS]
 
 

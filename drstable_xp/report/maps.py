@@ -36,8 +36,8 @@ class Map:
 
     @classmethod
     def of(cls, coordinates: np.ndarray, found: Diagnosis, rows: np.ndarray) -> Map:
-        """The marks are of every row, and the dots of `rows`."""
-        points = 0.5 + marks.framed(marks.planar(coordinates)) * [1, -1]
+        """The dots and rings are of `rows`, and the other marks of every row."""
+        points = 0.5 + marks.framed(marks.planar(coordinates.astype(np.float64))) * [1, -1]
         colours = palette.groups(len(found.labels))[to_host(found.group)]
         names, letters = marks.tags(found, points)
         return cls(
@@ -46,7 +46,7 @@ class Map:
             image=images.dots(points[rows], colours[rows], dot_radius(rows.size)),
             names=names,
             letters=letters,
-            rings=points[marks.ringed(found)],
+            rings=points[marks.ringed(found, rows)],
             strokes=[_path(marks.strokes(x, points)) for x in found.findings],
         )
 
@@ -56,11 +56,10 @@ def drawn_rows(maps: Maps, seed: int) -> np.ndarray:
     most = min(MOST_POINTS, POINTS_OF_ALL_MAPS // len(maps.diagnoses))
     rng = np.random.default_rng(seed)
     turns = rng.random(len(maps.neighbours))
-    evidence = [marks.ringed(x) for x in maps.diagnoses.values()]
-    for found in maps.diagnoses.values():
-        for finding in found.findings:
-            evidence += [rng.permutation(x)[:POINTS_OF_A_FINDING] for x in marks.sides(finding)]
-    turns[rng.permutation(np.concatenate(evidence))[: most // 2]] = -1
+    findings = [x for found in maps.diagnoses.values() for x in found.findings]
+    evidence = [rng.permutation(side) for x in findings for side in marks.sides(x)]
+    for rows in evidence:
+        turns[rows[: min(POINTS_OF_A_FINDING, most // 2 // len(evidence))]] = -1
     return np.sort(np.argsort(turns)[:most])
 
 

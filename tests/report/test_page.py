@@ -59,11 +59,12 @@ def test_scores_and_names_reach_the_page_as_text(report):
 def test_the_terminal_and_the_page_list_the_same_worst_groups(report):
     result, page = report(f"'{ODD}.csv'")
     printed = result.stdout.split("Worst groups")[1].split("\n\n")[0].splitlines()[2:]
-    table = re.search(r'<table class="groups">.*?</table>', page, re.DOTALL)[0]
-    rows = [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in table.split("<tr>")[2:]]
-    assert [html.unescape(" ".join(row)).split() for row in rows] == [x.split() for x in printed]
+    table = re.search(r'<table class="worst">.*?</table>', page, re.DOTALL)[0]
+    rows = [re.findall(r"<td[^>]*>(.*?)</td>", row) for row in table.split("<tr>")[3:]]
+    lines = [f"{ODD} {html.unescape(name)} {n} {t} {c} {r_nx}" for name, r_nx, t, c, n in rows]
+    assert [x.split() for x in lines] == [x.split() for x in printed]
     groups = dx.evaluate(X, X[:, :2], k=4, labels=[NAMES[i % 6] for i in range(40)]).by_group
-    assert html.unescape(rows[0][1]) == groups.labels[groups.r_nx.argmin()]
+    assert html.unescape(rows[0][0]) == groups.labels[groups.r_nx.argmin()]
 
 
 def test_python_writes_the_page_that_the_command_does(report):
@@ -85,22 +86,39 @@ def test_findings_lead_and_the_script_has_the_true_neighbours(xp, tmp_path):
     given = xp(data), {"map": xp(embedding)}
     page = dx.write_report(*given, tmp_path / "a.html", labels=labels).read_text(encoding="utf-8")
     found = dx.diagnose(data, embedding, labels=labels)
-    places = [html.unescape(page).index(x) for x in (found.findings[0].text, "<img", "<polyline")]
+    places = [html.unescape(page).index(x) for x in ("<img", found.findings[0].text, "<polyline")]
     assert places == sorted(places)
+    kept = dx.evaluate(data, embedding, k=[10, 75]).q_nx
+    assert f"keeps {kept[0]:.0%}, and {kept[1]:.0%} of the 75 nearest." in " ".join(page.split())
     stored = script_data(page)
     order = np.argsort(np.linalg.norm(data[:, None] - data, axis=2))
     assert stored["neighbours"] == order[:, 1:16].ravel().tolist()
-    assert np.cumsum(stored["maps"][0]["findings"][0]).tolist() == found.findings[0].rows.tolist()
+    sides = [np.cumsum(steps) for steps in stored["maps"][0]["findings"][0]]
+    assert np.unique(np.concatenate(sides)).tolist() == found.findings[0].rows.tolist()
 
 
-def test_many_points_are_shown_by_a_stated_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(study, "MOST_POINTS", 100)
-    data, embedding, labels = blobs_and_map()
-    path = dx.write_report(data, {"map": embedding}, tmp_path / "a.html", labels=labels)
-    page = path.read_text(encoding="utf-8")
-    assert f"a random sample of 100 of the {len(data)} points" in page
-    rows = np.array(script_data(page)["ids"], int) - 1
-    assert script_data(page)["maps"][0]["group"] == labels[rows].tolist()
+def test_every_row_is_judged_though_few_are_drawn(tmp_path, monkeypatch):
+    monkeypatch.setattr("drstable_xp.report.maps.MOST_POINTS", 100)
+    rng = np.random.default_rng(0)
+    data = rng.uniform(size=(1200, 2))
+    embedding = data + 0.03 * rng.normal(size=data.shape)
+    labels = np.repeat([0, 1], [8, 1192])
+    data[:8] += 9  # a rare group, which the map merges with the rest
+    found = dx.diagnose(data, embedding, labels=labels)
+    path = dx.write_report(data, {"map": embedding}, tmp_path / "a.html", labels=labels, sample=50)
+    page = html.unescape(path.read_text(encoding="utf-8"))
+    assert all(str(x) in page for x in (*found.findings, *found.conclusions))
+    assert "are merged" in page
+    assert "of all 1,200 points, and the maps draw 100 of them" in page
+    stored = script_data(page)
+    rows = np.array(stored["ids"], int) - 1
+    assert rows.size == 100 and rows[:8].tolist() == list(range(8))
+    assert stored["maps"][0]["group"] == labels[rows].tolist()
+    scores = np.array(stored["maps"][0]["continuity"]) / 1000
+    np.testing.assert_allclose(scores, found.continuity[rows], atol=5e-4)
+    true = np.argsort(np.linalg.norm(data[rows, None] - data, axis=2))[:, 1:16].ravel()
+    listed = np.r_[rows, -1][stored["neighbours"]]
+    assert listed.tolist() == np.where(np.isin(true, rows), true, -1).tolist()
 
 
 def test_a_label_for_every_row_leaves_islands_and_a_fitted_embedding_is_named(tmp_path):
@@ -108,6 +126,7 @@ def test_a_label_for_every_row_leaves_islands_and_a_fitted_embedding_is_named(tm
         path = dx.write_report(X, {1: dx.refine(X, X[:, 1:])}, tmp_path / "a.html", labels=IDS)
     page = path.read_text(encoding="utf-8")
     assert all(x in page for x in ("own islands", "no findings by label", "1 (fitted)"))
+    assert "<span>island 1</span></button>" in page
 
 
 def test_awkward_embeddings(report):
@@ -119,6 +138,8 @@ def test_awkward_embeddings(report):
     assert "no distance measures for flat" in result.stderr
     assert "no distance measures for flat" in page
     assert "no coordinates to draw" in page
+    assert "The map shows only the first 2 of 3 components" in page
+    assert "May be concluded in all 3 components" in page
     assert "<strong>wide and table</strong>" in page
 
 
@@ -159,7 +180,7 @@ def test_demo(run):
     digits = pytest.importorskip("sklearn.datasets").load_digits()
     result = run("demo digits -o out.html --json")
     page = Path("out.html").read_text(encoding="utf-8")
-    assert all(x in page for x in ("Embedding: isomap", "Worst groups", "are merged"))
+    assert all(x in page for x in ("<summary>isomap", "Worst groups", "are merged"))
     printed = json.loads(result.stdout)["embeddings"]["pca"]
     assert printed["findings"][0]["kind"] == "merged"
     embedding = dx.pca(digits.data).embedding

@@ -32,7 +32,8 @@ function show(choice, { moving = true } = {}) {
     sides.forEach((side, number) => side.forEach((row) => (state.sides[row] = Math.min(1 + number, 2))));
   }
   for (const view of views) {
-    if (moving) view.frame(kept < 0 ? rows : [kept, ...neighbours(kept)]);
+    if (moving && kept < 0) view.frame(rows);
+    if (moving && kept >= 0) view.frame([kept, ...neighbours(kept)], 0.35, 200);
     view.repaint();
   }
   const details = byId("details");

@@ -57,8 +57,9 @@ function paintDots(view) {
   const { sides, bySide } = state;
   if (sides) {
     const ofSide = (row) => SIDES[Math.min(sides[row], SIDES.length) - 1];
+    const colourOf = bySide && state.colour === "group" ? ofSide : own;
     stamp(order, radius, () => FADED);
-    stamp(order.filter((row) => sides[row]), Math.max(radius, 1.5 * DENSITY), bySide ? ofSide : own);
+    stamp(order.filter((row) => sides[row]), Math.max(radius, 1.5 * DENSITY), colourOf);
   } else {
     stamp(order, radius, own);
   }

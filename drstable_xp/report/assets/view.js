@@ -48,16 +48,16 @@ class MapView {
     this.look(zoom, held.map((v, axis) => v - offsets[axis]));
   }
 
-  // Show all of `rows` with some of their surroundings, or for none the whole map.
-  frame(rows) {
+  // Let `rows` fill a share of the view, short of the most zoom; for none, show the whole map.
+  frame(rows, share = 0.6, most = 8) {
     if (!rows.length) return this.look(1, [0.5, 0.5]);
     const [[x0, x1], [y0, y1]] = [this.x, this.y].map((all) => {
       const sorted = Float32Array.from(rows, (row) => all[row]).sort();
       return [sorted[0], sorted.at(-1)];
     });
     const [width, height] = ["--width", "--height"].map((x) => this.box.style.getPropertyValue(x));
-    const zoom = 0.6 / Math.max((x1 - x0) / width, (y1 - y0) / height);
-    this.look(Math.min(zoom, Math.sqrt(n) / 10), [(x0 + x1) / 2, (y0 + y1) / 2]);
+    const zoom = share / Math.max((x1 - x0) / width, (y1 - y0) / height);
+    this.look(Math.min(zoom, most), [(x0 + x1) / 2, (y0 + y1) / 2]);
   }
 
   repaint() {

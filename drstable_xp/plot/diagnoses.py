@@ -79,7 +79,8 @@ def groups(
     size = dot_size(codes.size)
     mixed = np.random.default_rng(0).permutation(codes.size)  # so that no group covers another
     colours = palette.groups(len(result.labels)) / 255
-    ax.scatter(*points[mixed].T, size, colours[codes[mixed]], linewidths=0, rasterized=True)
+    x, y = points[mixed].T
+    ax.scatter(x, y, size, colours[codes[mixed]], linewidths=0, rasterized=True)
     x, y = points[marks.ringed(result, np.arange(codes.size))].T
     ax.scatter(x, y, size + 12, facecolors="none", edgecolors="black", linewidths=0.7)
     for finding in result.findings[:top]:

@@ -17,7 +17,7 @@ from drstable_xp.report.study import Maps, Study
 from drstable_xp.runtime.arrays import to_host
 
 MOST_POINTS, POINTS_OF_ALL_MAPS = 100_000, 1_000_000
-POINTS_OF_A_FINDING = 50  # on each side, drawn whatever the sample
+POINTS_OF_A_PART = 50  # of each group and each side of a finding, drawn whatever the sample
 GRID = 2**18  # the script's coordinates are whole parts of this
 LONGEST_ID = 120
 
@@ -52,14 +52,18 @@ class Map:
 
 
 def drawn_rows(maps: Maps, seed: int) -> np.ndarray:
-    """All the rows, or a random sample in which no finding goes unseen."""
+    """All the rows, or a random sample in which no group or finding goes unseen."""
     most = min(MOST_POINTS, POINTS_OF_ALL_MAPS // len(maps.diagnoses))
     rng = np.random.default_rng(seed)
     turns = rng.random(len(maps.neighbours))
-    findings = [x for found in maps.diagnoses.values() for x in found.findings]
-    evidence = [rng.permutation(side) for x in findings for side in marks.sides(x)]
-    for rows in evidence:
-        turns[rows[: min(POINTS_OF_A_FINDING, most // 2 // len(evidence))]] = -1
+    parts = []
+    for found in maps.diagnoses.values():
+        codes = to_host(found.group)
+        parts += [np.flatnonzero(codes == g) for g in range(len(found.labels))]
+        parts += [side for x in found.findings for side in marks.sides(x)]
+    each = min(POINTS_OF_A_PART, most // 2 // len(parts))
+    for rows in parts:
+        turns[rng.permutation(rows)[:each]] = -1
     return np.sort(np.argsort(turns)[:most])
 
 

@@ -13,7 +13,7 @@ from drstable_xp.runtime.arrays import to_host
 
 FIRST_FINDINGS = 6
 MOST_TAGS = 100  # of names, and of letters: no more find room
-MOST_RINGS = 300
+MOST_RINGS, MOST_LINKS = 300, 25
 # In characters: a name that may always stand on the map, one that may at most, and all together.
 SHORT_NAME, LONG_NAME, ALL_NAMES = 4, 20, 120
 EM = 0.027  # the largest size of a tag's text, as a share of the map's longer side
@@ -128,7 +128,7 @@ def sides(finding: Finding) -> list[np.ndarray]:
 def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
     """Lines of shape (lines, 2 ends, 2): across a seam, over a fold, or between a tear's pieces."""
     if finding.links is not None:
-        return points[to_host(finding.links)]
+        return points[_at_most(MOST_LINKS, to_host(finding.links))]
     if finding.kind == "folded":
         return _hatching(points[to_host(finding.rows)], np.ptp(points, axis=0).max() / HATCHES)
     if len(finding.sides) > 1:
@@ -139,8 +139,11 @@ def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
 
 def ringed(found: Diagnosis, drawn: np.ndarray) -> np.ndarray:
     """The misplaced rows; of many, some spread evenly over them, or rings would hide the map."""
-    rows = drawn[to_host(found.misplaced)[drawn]]
-    return rows[:: 1 + max(rows.size - 1, 0) // MOST_RINGS]
+    return _at_most(MOST_RINGS, drawn[to_host(found.misplaced)[drawn]])
+
+
+def _at_most(count: int, rows: np.ndarray) -> np.ndarray:
+    return rows[:: 1 + max(len(rows) - 1, 0) // count]
 
 
 def _middle(points: np.ndarray, rows: np.ndarray) -> int:
@@ -151,7 +154,7 @@ def _middle(points: np.ndarray, rows: np.ndarray) -> int:
 
 def _covered(points: np.ndarray, centres: np.ndarray, half: np.ndarray) -> np.ndarray:
     """About what share of the points lies under a box at each of the centres."""
-    x, y = points[:: 1 + len(points) // 500].T
+    x, y = _at_most(500, points).T
     under = (abs(centres[:, :1] - x) < half[0]) & (abs(centres[:, 1:] - y) < half[1])
     return under.mean(axis=1)
 

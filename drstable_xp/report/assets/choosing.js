@@ -8,7 +8,8 @@ const isSideBySide = () => byId("tabs").querySelector(":checked")?.value === "al
 
 function pointAt(row, { map, box }) {
   state.pointed = row;
-  box.querySelector("output").value = row < 0 ? "" : `${data.ids[row]} · ${map.labels[map.group[row]]}`;
+  box.querySelector("output").value =
+    row < 0 ? "" : `${data.ids[row]} · ${map.labels[map.group[row]]}`;
   for (const view of views) paintPoints(view);
 }
 
@@ -29,7 +30,9 @@ function show(choice, { moving = true } = {}) {
   Object.assign(state, { choice, kept, pointed: -1, bySide: sides.length > 1, sides: null });
   if (rows.length && kept < 0) {
     state.sides = new Uint8Array(n);
-    sides.forEach((side, number) => side.forEach((row) => (state.sides[row] = Math.min(1 + number, 2))));
+    sides.forEach((side, number) =>
+      side.forEach((row) => (state.sides[row] = Math.min(1 + number, 2))),
+    );
   }
   for (const view of views) {
     if (moving && kept < 0) view.frame(rows);
@@ -39,7 +42,9 @@ function show(choice, { moving = true } = {}) {
   const details = byId("details");
   details.hidden = !isSearch;
   if (isSearch)
-    details.replaceChildren(...(kept < 0 ? describeMatches(rows, choice.query) : describePoint(kept, map)));
+    details.replaceChildren(
+      ...(kept < 0 ? describeMatches(rows, choice.query) : describePoint(kept, map)),
+    );
   markChoice(choice, rows.length > 0);
 }
 
@@ -53,7 +58,8 @@ function markChoice(choice, hasRows) {
     article.classList.toggle("current", isCurrent);
     for (const part of article.querySelectorAll("[data-finding], [data-group]")) {
       const { finding, group } = part.dataset;
-      const isGroup = (isCurrent || article.matches(".labelled")) && choice.groups?.includes(+group);
+      const isGroup =
+        (isCurrent || article.matches(".labelled")) && choice.groups?.includes(+group);
       const isChosen = Boolean(isGroup || (isCurrent && +finding === choice.finding));
       part.classList.toggle("chosen", isChosen);
       if (part.matches("button")) part.ariaPressed = isChosen;
@@ -110,9 +116,12 @@ byId("tabs").addEventListener("change", (event) => {
   // A point, and labels, are the same in every map. Findings and islands are one map's own.
   const { query, row, groups } = state.choice;
   const shared = { query, row, groups: articles[0].matches(".labelled") ? groups : [] };
-  if (!isSideBySide()) choose({ map: +event.target.value, ...shared }, { moving: !shared.groups?.length });
+  if (!isSideBySide())
+    choose({ map: +event.target.value, ...shared }, { moving: !shared.groups?.length });
 });
-byId("search").addEventListener("input", (event) => choose({ map: state.choice.map, query: event.target.value }));
+byId("search").addEventListener("input", (event) =>
+  choose({ map: state.choice.map, query: event.target.value }),
+);
 byId("colour").addEventListener("change", recolour);
 byId("reset").addEventListener("click", reset);
 addEventListener("popstate", (event) => event.state && show(event.state));

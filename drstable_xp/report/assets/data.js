@@ -30,7 +30,12 @@ function findingSides(map, number) {
 }
 
 // The rows whose id is the query; else the same but for case, spaces and accents; else holds it.
-const plain = (text) => text.normalize("NFKD").replace(/\p{Diacritic}/gu, "").trim().toLowerCase();
+const plain = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/\p{Diacritic}/gu, "")
+    .trim()
+    .toLowerCase();
 let plainIds;
 function matches(query) {
   plainIds ??= data.ids.map(plain);

@@ -42,7 +42,9 @@ function describePoint(row, shown) {
 }
 
 function describeMatches(rows, query) {
-  const count = rows.length ? `${rows.length.toLocaleString("en")} ids contain` : "No id that is drawn contains";
+  const count = rows.length
+    ? `${rows.length.toLocaleString("en")} ids contain`
+    : "No id that is drawn contains";
   const more = rows.length > MOST_MATCHES ? [element("p", `The first ${MOST_MATCHES}:`)] : [];
   return [heading(`${count} “${query.trim()}”`), ...more, idButtons(rows.slice(0, MOST_MATCHES))];
 }

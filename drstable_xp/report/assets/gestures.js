@@ -28,7 +28,7 @@ function listen(view) {
   on("pointerup", (event) => {
     if (!held.delete(event.pointerId) || travel > SLIP) return;
     const row = view.nearest(place(event));
-    choose({ map: state.choice.map, row: row < 0 ? undefined : row }, { moving: false });
+    choose({ map: data.maps.indexOf(view.map), row: row < 0 ? undefined : row }, { moving: false });
   });
   on("pointercancel", (event) => held.delete(event.pointerId));
   on("pointerleave", () => pointAt(-1, view));

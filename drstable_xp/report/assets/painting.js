@@ -3,7 +3,11 @@
 const DENSITY = Math.max(devicePixelRatio, 2); // drawn large and shown small, which smooths the dots
 // From best to worst. What does not matter is partly clear, and so faint in either theme.
 const RAMP = ["#8c9bb050", "#9db8ceb0", "#f2c14eff", "#f2762eff", "#d1175bff"];
-const channels = (hex) => `${hex}ff`.match(/\w\w/g).slice(0, 4).map((x) => parseInt(x, 16));
+const channels = (hex) =>
+  `${hex}ff`
+    .match(/\w\w/g)
+    .slice(0, 4)
+    .map((x) => parseInt(x, 16));
 const pixel = (rgba) => new Uint32Array(Uint8Array.from(rgba).buffer)[0];
 const FADED = pixel(channels("#8c9bb03a"));
 const SIDES = ["#2b8cde", "#f2762e"].map((hex) => pixel(channels(hex)));
@@ -59,7 +63,11 @@ function paintDots(view) {
     const ofSide = (row) => SIDES[Math.min(sides[row], SIDES.length) - 1];
     const colourOf = bySide && state.colour === "group" ? ofSide : own;
     stamp(order, radius, () => FADED);
-    stamp(order.filter((row) => sides[row]), Math.max(radius, 1.5 * DENSITY), colourOf);
+    stamp(
+      order.filter((row) => sides[row]),
+      Math.max(radius, 1.5 * DENSITY),
+      colourOf,
+    );
   } else {
     stamp(order, radius, own);
   }

@@ -45,7 +45,10 @@ class MapView {
     const zoom = clamp(this.zoom * factor, 1, MOST_ZOOM);
     const [held, target] = [this.onPlane(from), this.onPlane(to)];
     const offsets = target.map((v, axis) => ((v - this.centre[axis]) * this.zoom) / zoom);
-    this.look(zoom, held.map((v, axis) => v - offsets[axis]));
+    this.look(
+      zoom,
+      held.map((v, axis) => v - offsets[axis]),
+    );
   }
 
   // Let `rows` fill a share of the view, short of the most zoom; for none, show the whole map.

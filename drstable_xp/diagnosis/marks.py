@@ -12,7 +12,7 @@ from drstable_xp.diagnosis.results import Diagnosis, Finding
 from drstable_xp.runtime.arrays import to_host
 
 FIRST_FINDINGS = 6
-MOST_TAGS = 100  # of names, and of letters: no more find room
+MOST_NAMES, MOST_LETTERS = 40, 100
 MOST_RINGS, MOST_LINKS = 300, 25
 # In characters: a name that may always stand on the map, one that may at most, and all together.
 SHORT_NAME, LONG_NAME, ALL_NAMES = 4, 20, 120
@@ -110,11 +110,11 @@ def tags(found: Diagnosis, points: np.ndarray) -> tuple[list[Tag], list[Tag]]:
 
     codes = to_host(found.group)
     texts = keys(found.labels)
-    largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_TAGS].tolist()
+    largest = np.argsort(-np.bincount(codes), stable=True)[:MOST_NAMES].tolist()
     names = [placed(g, texts[g], np.flatnonzero(codes == g)) for g in largest if len(texts) > 1]
     letters = [
         placed(number, letter(number), min(sides(x), key=len))
-        for number, x in enumerate(found.findings[:MOST_TAGS])
+        for number, x in enumerate(found.findings[:MOST_LETTERS])
         if x.rows.shape[0] and x.kind != "misplaced"  # those have rings
     ]
     return [x for x in names if x], [x for x in letters if x]

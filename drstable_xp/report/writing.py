@@ -65,7 +65,8 @@ def write_report(
     convention : {"standard", "drstable"}, default "standard"
         scikit-learn's values, or the R package's, which need k < N/2.
     sample : int, optional
-        Estimate the scores from this many random rows, with 95% intervals.
+        Estimate the scores from this many random rows, with 95% intervals. The findings are of
+        every row all the same.
     rng : int or numpy.random.Generator, optional
         Draws any sampled rows. None is seed 0.
     ties : {"fair", "first"}, optional

@@ -63,11 +63,9 @@ function paintDots(view) {
     const ofSide = (row) => SIDES[Math.min(sides[row], SIDES.length) - 1];
     const colourOf = bySide && state.colour === "group" ? ofSide : own;
     stamp(order, radius, () => FADED);
-    stamp(
-      order.filter((row) => sides[row]),
-      Math.max(radius, 1.5 * DENSITY),
-      colourOf,
-    );
+    const chosen = order.filter((row) => sides[row]);
+    const least = clamp(25 / Math.sqrt(chosen.length), 1, 3.5) * DENSITY; // a few must stand out
+    stamp(chosen, Math.max(radius, least), colourOf);
   } else {
     stamp(order, radius, own);
   }

@@ -10,7 +10,7 @@ from drstable_xp.cli.printing import plain, print_json, print_table
 from drstable_xp.core.results import distances_used
 from drstable_xp.diagnosis.results import Diagnosis
 from drstable_xp.quality.comparison import Comparison
-from drstable_xp.quality.groups.worst import SHOWN, worst_groups
+from drstable_xp.quality.groups.worst import shown, worst_groups
 
 _FINDINGS = 3
 
@@ -25,25 +25,22 @@ def print_comparison(
         print_json({"embeddings": body})
         return
     first = next(iter(comparison.values()))
-    _print_ranking(body, list(_measures(first)))
+    _print_ranking(body, shown(first))
     if any({x.metric, x.embedding_metric} != {"euclidean"} for x in comparison.values()):
         typer.echo(f"\nBy {distances_used(comparison)}.")
     if comparison.fitted:
         typer.echo(
             f"\nFitted to the rank scores, which so flatter them: {', '.join(comparison.fitted)}"
         )
-    if first.mixing is not None:
-        typer.echo(
-            "\nScored within each batch. Mixing is 1 if the batches stay apart, "
-            f"and about {float(first.chance_mixing[0]):.2f} if they mix evenly."
-        )
+    for sentence in comparison._sentences():
+        typer.echo(f"\n{sentence}")
     if first.interval:
         rows = first.pointwise.rows.shape[0]
         typer.echo(f"\nFrom {rows:,} sampled rows, with 95% intervals.")
     if groups := worst_groups(comparison):
         typer.echo(f"\nWorst groups by r_nx at k = {min(plain(comparison.k))}")
         cells = [[x.embedding, str(x.label) or "(empty)", x.rows, *x.scores] for x in groups]
-        print_table(["embedding", "group", "rows", *SHOWN], cells)
+        print_table(["embedding", "group", "rows", *shown(first)], cells)
     for name in comparison.ranking[0]:
         if diagnoses:
             sentences = [x.text for x in diagnoses[name].findings]
@@ -72,11 +69,10 @@ def _entry(comparison: Comparison, name: str) -> dict[str, Any]:
 
 
 def _measures(scores: Any) -> dict[str, Any]:
-    keys = SHOWN if scores.mixing is None else (*SHOWN, "mixing")
-    return {key: plain(getattr(scores, key)) for key in keys}
+    return {key: plain(getattr(scores, key)) for key in shown(scores)}
 
 
-def _print_ranking(body: dict[str, Any], keys: list[str]) -> None:
+def _print_ranking(body: dict[str, Any], keys: tuple[str, ...]) -> None:
     def cell(entry: dict[str, Any], key: str, at: int) -> float | str:
         if "interval" not in entry:
             return entry[key][at]

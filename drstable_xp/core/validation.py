@@ -117,7 +117,7 @@ def refuse_unreadable(value: Any, name: str) -> None:
     elif compat.is_pydata_sparse_array(value):
         advice = "pass its .to_scipy_sparse()"
     elif isinstance(value, str | os.PathLike):
-        advice = "pass the values: read the file first, or give it to the drstable-xp command"
+        advice = "pass the values: take the column, read the file, or use the drstable-xp command"
     elif isinstance(value, Mapping | Iterator | Set) and not is_sparse(value):
         advice = "pass an array or a data frame"
     else:
@@ -303,18 +303,23 @@ def columns_of(value: Any) -> pd.Index | None:
 
 
 def in_column_order(value: Any, columns: pd.Index | None, name: str, whose: str) -> Any:
-    """A data frame with its columns matched to `columns` by name; anything else as it is.
-
-    Default names, 0, 1, 2 and so on, go by position unless the other side has them rearranged.
-    """
+    """A data frame with its columns matched to `columns` by name; anything else as it is."""
     given = columns_of(value)
-    if columns is None or given is None or given.equals(columns):
-        return value
-    is_unique = given.is_unique and columns.is_unique
-    if is_unique and set(given) == set(columns):
-        return as_pandas(value).iloc[:, given.get_indexer(columns)]
+    order = None if columns is None or given is None else column_order(given, columns, name, whose)
+    return value if order is None else as_pandas(value).iloc[:, order]
+
+
+def column_order(given: pd.Index, columns: pd.Index, name: str, whose: str) -> np.ndarray | None:
+    """Where each of `columns` stands among those `given`; None if they go by position.
+
+    Default names, 0, 1, 2 and so on, do so unless the other side has them rearranged.
+    """
+    if given.equals(columns):
+        return None
+    if given.is_unique and columns.is_unique and set(given) == set(columns):
+        return given.get_indexer(columns)
     if any(list(x) == list(range(len(x))) for x in (given, columns)):
-        return value
+        return None
     missing, extra = (a[~a.isin(b)] for a, b in ((columns, given), (given, columns)))
     cause = "repeats a column's name, in another order than"
     if len(missing):

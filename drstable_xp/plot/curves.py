@@ -102,6 +102,8 @@ def _draw(pairs: list[tuple[str, Any]], measure: str, ax: Axes | None) -> Axes:
         k, few = k[shown], shown.size <= MOST_MARKERS
         marker = style.MARKERS[number % len(style.MARKERS)] if few else ""
         (drawn,) = ax.plot(k, to_host(getattr(result, measure))[shown], marker=marker, **look)
+        if isinstance(result, Evaluation) and result.mixing is not None:
+            name = f"{name} within batches, mixing {float(result.mixing[0]):.2f}".lstrip()
         entries.append((drawn, name))
         if result.interval:
             low, high = to_host(getattr(result.interval, measure))[:, shown]

@@ -75,7 +75,8 @@ def pointwise(
     values = to_host(getattr(result.pointwise, measure))[:, sizes.index(k)]
     scored = points[to_host(result.pointwise.rows)]
     label = f"{title} at k = {k}"
-    low, high = limits or (min(np.quantile(values, 0.01), 0.99), 1.0)
+    best = max(values.max(), 1.0)  # which only the mixing exceeds
+    low, high = limits or (min(np.quantile(values, 0.01), 0.99 * best), best)
     ax = style.axes(ax)
     look = {"cmap": style.SHADES, "norm": Normalize(low, high)}
     if width == 1:

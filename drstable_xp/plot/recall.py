@@ -13,15 +13,22 @@ from drstable_xp.runtime.arrays import to_host
 POINTS = 80
 
 
-def agreement(results: Agreement | Mapping[Name, Agreement], *, ax: Axes | None = None) -> Axes:
+def agreement(
+    results: Agreement | Mapping[Name, Agreement],
+    *,
+    target: float = TARGETS[0],
+    ax: Axes | None = None,
+) -> Axes:
     """The recall for each number of candidates fetched and rescored, with any 95% intervals.
 
-    It runs from k candidates to those at which every space finds 99%.
+    It runs from k candidates to those at which every space finds 99%, or the target if higher.
 
     Parameters
     ----------
     results : Agreement, or a mapping of names to them
         From `agreement`.
+    target : float, default 0.95
+        The recall to mark with a line.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default a new figure.
 
@@ -41,7 +48,7 @@ def agreement(results: Agreement | Mapping[Name, Agreement], *, ax: Axes | None 
     """
     pairs = style.named(results, Agreement, "agreement")
     sizes = sorted({found.k for _, found in pairs})
-    needed = max(found.candidates_for(TARGETS[-1]) for _, found in pairs)
+    needed = max(found.candidates_for(max(target, TARGETS[-1])) for _, found in pairs)
     most = max(needed, 2 * sizes[-1])
     ax = style.axes(ax)
     entries = []
@@ -53,11 +60,11 @@ def agreement(results: Agreement | Mapping[Name, Agreement], *, ax: Axes | None 
         if found.interval:
             low, high = to_host(found.interval.recall_at(fetched))
             ax.fill_between(fetched, low, high, color=look["color"], alpha=0.2, linewidth=0)
-    target = ax.axhline(TARGETS[0], color=style.GREY, linestyle=":")
+    marked = ax.axhline(target, color=style.GREY, linestyle=":")
     ax.set(xscale="log", xlabel="Candidates fetched and rescored")
     ax.set_ylabel(f"Recall of the {' or '.join(map(str, sizes))} nearest")
     ax.set_ylim(top=1 + 0.02 * (1 - ax.get_ylim()[0]))
     style.count_ticks(ax.xaxis, sizes[0], most)
     ax.grid(alpha=0.25)
-    style.legend(ax, [*entries, (target, f"{TARGETS[0]:.0%}")], loc="lower right")
+    style.legend(ax, [*entries, (marked, f"{100 * target:g}%")], loc="lower right")
     return ax

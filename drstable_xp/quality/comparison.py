@@ -12,6 +12,7 @@ from drstable_xp.core.results import Named, Result
 from drstable_xp.core.typing import ArrayLike, Name, Seed
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution, as_execution
+from drstable_xp.quality.batches.within import batches_of
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.measures import (
     MEASURES,
@@ -168,9 +169,17 @@ class Comparison(Named[Name, Evaluation]):
         table = pd.concat(tables).sort_values(["k", "rank"]).set_index("embedding", append=True)
         return table[["rank", *table.columns[:-1]]]
 
+    def _sentences(self) -> list[str]:
+        first = next(iter(self.values()))
+        if first.mixing is None:
+            return []
+        return [
+            "Scored within each batch, where doing nothing ranks first. Mixing is 1 if the batches "
+            f"stay apart, and about {float(first.chance_mixing[0]):.2f} if they mix evenly."
+        ]
+
     def _title(self) -> str:
-        within = "" if next(iter(self.values())).mixing is None else " within batches"
-        title = f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}{within}"
+        title = f"Comparison of {len(self)} embeddings, ranked by {self.rank_by}"
         if not self.fitted:
             return title
         return f"{title}; fitted to the rank scores: {', '.join(map(str, self.fitted))}"
@@ -261,7 +270,7 @@ def compare(
     original_space, *embedding_spaces = matched_spaces(arguments)
     checked = sizes(k, "k", original_space.n, convention)
     groups = Labels.if_given(labels, arguments, original_space.n)
-    batches = Labels.if_given(within, arguments, original_space.n, "within")
+    batches = batches_of(within, labels, arguments, original_space.n)
     if batches and measure.call != "evaluate":
         cause = f" {rank_by!r} is not taken within batches; rank by one at k, such as 'r_nx'"
         raise ValueError(Message(Argument("rank_by"), cause))

@@ -51,6 +51,11 @@ class Sample:
         return np.bincount(self.groups)
 
     @property
+    def weights(self) -> np.ndarray:
+        """How many rows each drawn row stands for."""
+        return (self.sizes / self.counts)[self.groups]
+
+    @property
     def is_even(self) -> bool:
         """Whether every drawn row stands for equally many, so that a plain mean is unbiased."""
         return bool((self.counts * self.sizes.sum() == self.sizes * self.rows.size).all())

@@ -40,6 +40,7 @@ class Origin:
     metric: MetricLike = ""
     p: float = 2.0
     mask_var: str | None = None
+    has_batches: bool = False
 
     def __str__(self) -> str:
         genes = f", {self.mask_var} columns" if self.mask_var else ""
@@ -59,9 +60,12 @@ class Origin:
         """The columns of an embedding: all but a diffusion map's first, which is no coordinate.
 
         The data itself would keep every neighbour, so it stands for the plot that scanpy draws.
+        But among batch corrections it stands for doing nothing.
         """
         first = int(key == "X_diffmap")
-        return slice(first, first + 2 if self.matrix == f"obsm/{key}" else None)
+        if self.matrix != f"obsm/{key}":
+            return slice(first, None)
+        return slice(self.n_pcs) if self.has_batches else slice(first, first + 2)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -214,7 +215,7 @@ def compare(
     bases = slots.maps(adata, asked) if bases is None else bases
     named = [slots.basis_key(adata, x) for x in ([bases] if isinstance(bases, str) else bases)]
     keys = {slots.short_name(adata, key): key for key in named}
-    origin = records.origin(named, asked)
+    origin = replace(records.origin(named, asked), has_batches=batch_key is not None)
     data, *embedded = slots.together(
         slots.representation(adata, origin),
         *(slots.embedding(adata, x, origin) for x in keys.values()),

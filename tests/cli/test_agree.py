@@ -16,7 +16,8 @@ def test_several_files_each_with_its_metric(run, tmp_path):
     for name, values in spaces.items():
         np.save(tmp_path / name, values)
     line = "agree full.npy bits.npy half.npy --metric cosine"
-    assert "pass --embedding-metric packed_hamming" in run(line).stderr
+    assert "pass --embedding-metric bits=packed_hamming" in run(line).stderr
+    assert "names none of" in run(f"{line} --embedding-metric full=hamming").stderr
     line += " --embedding-metric bits=packed_hamming --target 0.9"
     body = json.loads(run(f"{line} --json -o rows.csv --plot recall.svg").stdout)["others"]
     bits = dx.agreement(X, X > 0, metric="cosine", embedding_metric="hamming")

@@ -50,6 +50,7 @@ def agree(
     target: Annotated[
         float, Option(min=0, max=1, metavar="RECALL", help="Count the candidates that this needs.")
     ] = 0.95,
+    cka: Annotated[bool, Option(help="Take the CKA, which reads all the rows.")] = True,
     ties: Ties = None,
     sample: Sample = None,
     seed: Seed = 0,
@@ -81,7 +82,7 @@ def agree(
     if not target:
         raise ValueError("--target must be above 0")
     sources = [*files, *outside, *reading.inputs()]
-    metrics = [for_file(embedding_metric, file, files) for file in others]
+    metrics = [for_file(embedding_metric, file, others) for file in others]
     with ExitStack() as opened:
         save = opened.enter_context(writing_array(output, inputs=sources)) if output else None
         draw = opened.enter_context(plotting(plot, sources)) if plot else None
@@ -105,6 +106,7 @@ def agree(
             sample=sample,
             rng=seed,
             ties=ties or "fair",
+            cka=cka,
             execution=running.execution(),
         )
         ids = names["ids"] or [str(row) for row in range((asking or read)[0].values.shape[0])]
@@ -117,10 +119,10 @@ def agree(
                 columns=[f"recall_{name}" for name in found],
             )
         if draw:
-            draw("agreement", found)
+            draw("agreement", found, target=target)
     if output:
         say(f"wrote {output}")
-    body = {name: plain(_entry(x, target, ids)) for name, x in found.items()}
+    body = {name: plain(_entry(name, x, target, ids)) for name, x in found._best_first()}
     if as_json:
         print_json({"k": k, "target": target, "output": output, "others": body})
     else:
@@ -132,9 +134,10 @@ def _queries(spaces: list["Table"], asking: list["Table"], running: Running) -> 
     return first, {space.name: values for space, values in zip(spaces[1:], rest, strict=True)}
 
 
-def _entry(found: dx.Agreement, target: float, ids: Any) -> dict[str, Any]:
-    keys = ("recall", "imbalance", "hubness", "cka", "metric", "embedding_metric", "conclusion")
+def _entry(name: str, found: dx.Agreement, target: float, ids: Any) -> dict[str, Any]:
+    keys = ("recall", "imbalance", "hubness", "cka", "metric", "embedding_metric")
     entry = {key: getattr(found, key) for key in keys}
+    entry["conclusion"] = found._conclusion(repr(name), [target])
     entry["candidates"] = found.candidates_for(target)
     changed = min(_MOST_CHANGED, np.count_nonzero(to_host(found.pointwise.recall) < 1))
     entry["most_changed"] = [ids[row] for row in to_host(found.most_changed[:changed])]
@@ -158,7 +161,6 @@ def _print(found: dx.Agreements[str], body: dict[str, Any], target: float) -> No
         low, high = entry["interval"][key].values()
         return f"{entry[key]:{form}} [{low:{form}}, {high:{form}}]"
 
-    best_first = sorted(body.items(), key=lambda item: -item[1]["recall"])
     rows = [
         [
             name,
@@ -168,12 +170,12 @@ def _print(found: dx.Agreements[str], body: dict[str, Any], target: float) -> No
             *(x["hubness"] or [None, None]),
             x["cka"],
         ]
-        for name, x in best_first
+        for name, x in body.items()
     ]
     headings = ["other", "recall", f"candidates for {target:g}", "imbalance", "back"]
     print_table([*headings, "original's hubness", "hubness", "cka"], rows)
     typer.echo(f"\nBy {distances_used(found)}.\n")
-    for sentence, (_, entry) in zip(found._sentences(), best_first, strict=True):
-        typer.echo(sentence)
+    for entry in body.values():
+        typer.echo(entry["conclusion"])
         if entry["most_changed"]:
             typer.echo(f"  Changed most: {', '.join(map(repr, entry['most_changed']))}")

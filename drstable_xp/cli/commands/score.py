@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import drstable_xp as dx
 from drstable_xp.cli.comparison_tables import print_comparison
 from drstable_xp.cli.flags.embedding import Seed
-from drstable_xp.cli.flags.reading import Reading, row_names
+from drstable_xp.cli.flags.reading import Batches, Reading, row_names
 from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import (
     AsJson,
@@ -27,13 +27,7 @@ def score(
     ],
     *,
     scoring: Scoring,
-    within: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Each sample's batch: score within them, and add mixing."),
-    ] = None,
-    within_file: Annotated[
-        str | None, Option(metavar="FILE", help="The same from a file like that of --labels.")
-    ] = None,
+    batches: Batches,
     standardize: Standardize = False,
     sample: Sample = None,
     seed: Seed = 0,
@@ -59,15 +53,10 @@ def score(
       drstable-xp score data.xlsx map.csv --header map.csv=no
       drstable-xp score cells.h5ad:X_pca cells.h5ad:X_harmony --within donor
     """
-    if within and within_file:
-        raise ValueError("give --within or --within-file, not both")
-    columns = [within] if within else []
     data, *tables = reading.read(
         [original, *embeddings],
         distances=scoring.embedding_metric == "precomputed",
-        wanted=columns,
-        dropped=columns,
-        batches=within_file,
+        batches=batches,
         metric=scoring.metric,
     )
     comparison = dx.compare(
@@ -82,7 +71,7 @@ def score(
         convention=scoring.convention.value,
         ties=scoring.ties,
         labels=row_names([data, *tables])["labels"],
-        within=next(iter(data.extra.values()), None),
+        within=data.extra.get("batches"),
         sample=sample,
         rng=seed,
         execution=running.execution(),

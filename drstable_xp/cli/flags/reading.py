@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from drstable_xp.cli.command import say
-from drstable_xp.core.validation import in_column_order
+from drstable_xp.core.validation import column_order
 from drstable_xp.spaces.domains import check_headings
 from drstable_xp.spaces.metrics import Metric
 from drstable_xp.tl.provenance import Origin
@@ -25,6 +25,23 @@ _Values = list[str] | None
 
 def _flag(value: str, text: str) -> Any:
     return Option(metavar=f"[FILE=]{value}", help=text)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Where each sample's batch stands."""
+
+    within: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Each sample's batch: score within them, and add mixing."),
+    ] = None
+    within_file: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Holds that column, or only the batches. Default: the data."),
+    ] = None
+
+
+_NO_BATCHES = Batches()
 
 
 @dataclass(frozen=True)
@@ -76,7 +93,7 @@ class Reading:
         files: Sequence[str],
         *,
         original: bool = True,
-        batches: str | None = None,
+        batches: Batches = _NO_BATCHES,
         outside: Sequence[str] = (),
         **roles: Any,
     ) -> list["Table"]:
@@ -84,19 +101,23 @@ class Reading:
 
         The tables after the `original`, if there is one, have distinct names. The files `outside`
         hold other rows, such as queries; they are matched to each other, and their tables come
-        last. The labels of `--labels` are for those rows, or else for the first table. The labels
-        in the file of `batches` become its `extra`. `roles` are those of `_matched`.
+        last. The labels of `--labels` are for those rows, or else for the first table. That also
+        gets the `batches`, as `extra["batches"]`. `roles` are those of `_matched`.
         """
         from drstable_xp.io import refuse_two_orders
 
         start = int(original)
         if repeated := [file for file, count in Counter(files[start:]).items() if count > 1]:
             raise ValueError(f"{repeated[0]} is given twice")
-        every = [*files, *outside, *self.inputs(), *filter(None, [batches])]
+        every = [*files, *outside, *self.inputs(), *filter(None, [batches.within_file])]
         spellings = map(_spellings, [*files, *outside])
         if strays := set(self.transpose_file or ()).difference(*spellings):
             raise ValueError(f"--transpose-file {min(strays)} names none of the files to be read")
-        tables = self._matched(files, every, original, **roles)
+        column = None if batches.within_file else batches.within
+        if column:
+            roles |= {"wanted": [column], "dropped": [column]}
+        has_batches = batches != _NO_BATCHES
+        tables = self._matched(files, every, original, has_batches=has_batches, **roles)
         others = self._matched(outside, every, original, **roles) if outside else []
 
         labelled = others or tables
@@ -105,12 +126,15 @@ class Reading:
             groups.append(self._groups(self.labels, self._options(self.labels, every), labelled[0]))
             said = f"{labelled[0].description}; labels from {self.labels}"
             labelled[0] = replace(labelled[0], labels=groups[-1].labels, description=said)
-        options = self._options(batches or files[0], every)
-        if batches:
-            if options.label_column in options.optional:  # which was meant for the labels
-                options = replace(options, label_column=None)
-            groups.append(self._groups(batches, options, tables[0]))
-            tables[0] = replace(tables[0], extra={batches: groups[-1].labels})
+        if file := batches.within_file:
+            if file == self.labels and not batches.within:
+                raise ValueError(f"{file} has the labels too; name its batches with --within")
+            options = replace(self._options(file, every), label_column=batches.within)
+            groups.append(self._groups(file, options, tables[0]))
+        if has_batches:
+            values = tables[0].extra[column] if column else groups[-1].labels
+            tables[0] = replace(tables[0], extra={"batches": values})
+        options = self._options(files[0], every)
         seen = {
             name for x in (*tables, *others, *groups) for name in (*x.known, *(x.columns or ()))
         }
@@ -137,6 +161,7 @@ class Reading:
         dropped: Sequence[str] = (),
         covariates: str | None = None,
         metric: str | None = None,
+        has_batches: bool = False,
     ) -> list["Table"]:
         """Files of the same rows, the first of which is measured by `metric`.
 
@@ -148,6 +173,8 @@ class Reading:
 
         maps = [file for file in files[1:] if file != covariates and not distances]
         origins = self._origins(files[0] if original else None, maps, metric)
+        origins = {file: replace(x, has_batches=has_batches) for file, x in origins.items()}
+        copied = [name for name in dropped if has_batches and not name.isdecimal()]
         tables: list[Table] = []
         for at, file in enumerate(files):
             options = self._options(file, every)
@@ -156,7 +183,8 @@ class Reading:
             options = replace(
                 options,
                 wanted=() if at else tuple(wanted),
-                drop=options.drop if at else (*options.drop, *dropped),
+                drop=(*options.drop, *(copied if at else dropped)),
+                optional=options.optional.union(copied if at else ()),
                 covariates=at > 0 and file == covariates,
                 coordinates=is_map,
                 metric=None if at or not original else metric,
@@ -237,22 +265,24 @@ def in_columns_of(model: "Table", table: "Table") -> Any:
 
     if not (model.columns and table.columns) or model.columns == table.columns:
         return table.values
-    headings = pd.DataFrame([range(len(table.columns))], columns=table.columns)
-    order = in_column_order(headings, pd.Index(model.columns), str(table.path), str(model.path))
-    return table.values[:, order.to_numpy()[0]]
+    given, wanted = pd.Index(table.columns), pd.Index(model.columns)
+    order = column_order(given, wanted, str(table.path), str(model.path))
+    return table.values if order is None else table.values[:, order]
 
 
 def for_file(given: Sequence[str] | None, file: str, files: Sequence[str]) -> str | None:
     """The value of a flag that is marked [FILE=], for one of the `files`."""
     scoped = [_split_scope(text, files) for text in given or ()]
     values = [value for scope, value in scoped if scope is None]
+    if stray := next((value for value in values if "=" in value), None):
+        raise ValueError(f"{stray} names none of these files: {', '.join(files)}")
     values += [value for scope, value in scoped if scope in _spellings(file)]
     return values[-1] if values else None
 
 
 def _spellings(file: str) -> set[str]:
     path = Path(file)
-    return {file, str(path), path.name, path.stem}
+    return {file, str(path), path.name, path.stem, path.name.rpartition(":")[2]}
 
 
 def _split_scope(text: str, files: Sequence[str]) -> tuple[str | None, str]:

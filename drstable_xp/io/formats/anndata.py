@@ -102,7 +102,8 @@ def _read_matrix(source: Source) -> Table:
     if origin and origin.metric and not options.coordinates:
         order = f" of order {origin.p:g}" if origin.metric == "minkowski" else ""
         notes.append(f"the data are {origin}, with {origin.metric} distance{order}")
-    for name in filter(None, [options.id_column, options.label_column]):
+    sought = [x for x in of_matrix.wanted if not (x.isdecimal() or x in (names or ()))]
+    for name in filter(None, [options.id_column, options.label_column, *sought]):
         if name not in obs and name not in options.optional:
             raise ValueError(f"no column {shown(name)} in obs, which has {listed(list(obs))}")
     named, labelled = options.id_column in obs, options.label_column in obs

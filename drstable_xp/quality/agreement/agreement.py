@@ -19,7 +19,7 @@ from drstable_xp.quality.agreement.results import (
     AgreementInterval,
     Agreements,
 )
-from drstable_xp.quality.agreement.spaces import named_arguments, query_arguments, with_queries
+from drstable_xp.quality.agreement.spaces import agreeing_spaces, query_arguments, with_queries
 from drstable_xp.quality.chance import chance_of
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.neighbourhood.cross_ranks import (
@@ -28,7 +28,7 @@ from drstable_xp.quality.neighbourhood.cross_ranks import (
     Lists,
     run_cross_ranks,
 )
-from drstable_xp.quality.pairing import matched_index, matched_spaces, metric_names
+from drstable_xp.quality.pairing import matched_index, metric_names
 from drstable_xp.quality.sampling import Sample, share_interval, students_interval
 from drstable_xp.runtime.arrays import Array, Device, to_host
 from drstable_xp.runtime.interchange import on_input_device
@@ -53,6 +53,7 @@ def agreement(
     sample: int | None = None,
     rng: Seed | None = None,
     ties: str = "fair",
+    cka: bool = True,
     execution: Execution | None = None,
 ) -> Agreement | Agreements[Name]:
     """What quantising, truncating or another model changes in each row's nearest neighbours.
@@ -85,6 +86,9 @@ def agreement(
         Draws the sampled rows.
     ties : {"fair", "first"}, default "fair"
         How equal distances are ordered: so that no row order is favoured, or by the lower row.
+    cka : bool, default True
+        Whether to take the CKA. It reads all the rows, so for a few queries among wide vectors it
+        takes longer than the rest.
     execution : Execution, optional
         Memory, threads, accelerator and cluster.
 
@@ -112,8 +116,7 @@ def agreement(
     (0.31, 135)
     """
     execution = as_execution(execution)
-    arguments = named_arguments(original, other, metric, embedding_metric, p)
-    spaces = matched_spaces(arguments)
+    spaces, arguments = agreeing_spaces(original, other, metric, embedding_metric, p)
     if queries is not None:
         asking = query_arguments(queries, other, arguments)
         spaces, arguments = with_queries(spaces, arguments, asking), asking
@@ -128,9 +131,9 @@ def agreement(
 
     lists = _lists(first, others, k, rows, checked_rule(ties), execution)
     own_hubness = _hubness(lists.nearest, n)
-    ckas = linear_cka(first, others, execution)
+    ckas = linear_cka(first, others, execution) if cka else [None] * len(others)
     results = []
-    for space, ranked, cka, route in zip(
+    for space, ranked, alignment, route in zip(
         others, lists.embeddings, ckas, lists.routes[1:], strict=True
     ):
         curve = RecallCurve(to_host(ranked.r), drawn, first.n_others)
@@ -141,13 +144,13 @@ def agreement(
             recall=curve.at(k),
             imbalance=tuple(drawn.mean(imbalances).tolist()),
             hubness=(own_hubness, _hubness(ranked.embedded, n)) if has_every_row else None,
-            cka=cka,
+            cka=alignment,
             most_changed=device.asarray(drawn.rows[np.lexsort((-curve.ranks.sum(1), recalls))]),
             pointwise=AgreementByRow(
                 rows=rows, recall=device.asarray(recalls), ranks=ranked.r, _index=index
             ),
             by_group=_by_group(curve, groups, is_sampled, device) if groups else None,
-            interval=_interval(curve, imbalances) if is_sampled else None,
+            interval=_interval(curve, imbalances, n) if is_sampled else None,
             n_samples=n,
             route={"original": lists.routes[0], "other": route},
             **metric_names(first, space),
@@ -186,9 +189,14 @@ def _hubness(neighbours: Array, n: int) -> float:
     return float(np.mean(gaps**3)) / variance**1.5 if variance else 0.0
 
 
-def _interval(curve: RecallCurve, imbalances: np.ndarray) -> AgreementInterval:
-    drawn = curve.sample
-    ends = students_interval(drawn.mean(imbalances), *drawn.error(imbalances), "imbalance")
+def _interval(curve: RecallCurve, imbalances: np.ndarray, n: int) -> AgreementInterval:
+    """Where no drawn row's nearest moved, one that was not drawn still may have, by a rank."""
+    drawn, count = curve.sample, len(imbalances)
+    variance, freedom = drawn.error(imbalances)
+    least = (2 / n / count) ** 2 * (1 - count / drawn.sizes.sum())
+    freedom = np.where(variance < least, count - 1, freedom)
+    variance = np.maximum(variance, least)
+    ends = students_interval(drawn.mean(imbalances), variance, freedom, "imbalance")
     return AgreementInterval(
         recall=tuple(curve.ends(curve.ranks.shape[1]).tolist()),
         imbalance=tuple(map(tuple, ends.T.tolist())),

@@ -6,17 +6,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
+from drstable_xp.errors import Message, Phrase
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.runtime.arrays import Array, dense_rows, spans, sparse_on_host, to_host
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.kinds.bits import PackedBits
 
-LARGEST_BLOCK = 2**22  # values
+SMALLEST_BLOCK, LARGEST_BLOCK = 2**8, 2**22  # values
 BYTES_PER_VALUE = 64  # of a block, with its copies and its products
+BYTES_PER_STORED = 96  # of sparse rows, whose copies are scaled, shifted and transposed
+WITHOUT_CKA = Phrase("cka=False", "--no-cka")
 
 
 def linear_cka(
@@ -25,7 +29,10 @@ def linear_cka(
     """With each of the others. None for distances, and 0 where every row is the same."""
     if original.metric.name == "precomputed":
         return [None] * len(others)
-    block = min(Resources.of(execution, original.device).memory // BYTES_PER_VALUE, LARGEST_BLOCK)
+    resources = Resources.of(execution, original.device)
+    held = BYTES_PER_STORED * max(x.data.nnz if x.is_sparse else 0 for x in (original, *others))
+    resources.demand(held, "The CKA of sparse rows", Message(", or pass ", WITHOUT_CKA))
+    block = max(min((resources.memory - held) // BYTES_PER_VALUE, LARGEST_BLOCK), SMALLEST_BLOCK)
     x = _Table.of(original, block)
     own = _squared_norm(x, x, execution)
 
@@ -83,7 +90,7 @@ def _squared_norm(x: _Table, y: _Table, execution: Execution) -> float:
     """‖XᵀY‖², by the cheapest of three equal forms."""
     if x.space.is_sparse or y.space.is_sparse:
         return _of_sparse(x, y) if x.space.is_sparse else _of_sparse(y, x)
-    side = max(math.isqrt(x.block), 1)
+    side = math.isqrt(x.block)
     n, widths = x.space.n, (x.space.width, y.space.width)
     by_rows = n < min(widths)
     tiles = list(product(*(spans(size, side) for size in ((n, n) if by_rows else widths))))
@@ -112,13 +119,27 @@ def _gram(table: _Table, left: slice, right: slice, side: int) -> Array:
 def _of_sparse(x: _Table, y: _Table) -> float:
     """On the host. X stays sparse: centring one side centres the product."""
     n, everyone = x.space.n, slice(0, x.space.n)
-    left = (sparse_on_host(x.space.data) * x.scale).T.tocsr()
+    left, a = _nearly_centred(x)
+    left = left.T.tocsr()
     if not y.space.is_sparse:
         runs = spans(y.space.width, x.block // max(left.shape))
         return sum(np.square(left @ to_host(y.centred(everyone, run))).sum() for run in runs)
-    right = sparse_on_host(y.space.data) * y.scale
+    right, b = _nearly_centred(y)
     used = np.flatnonzero(np.diff(left.indptr))
-    runs = spans(used.size, x.block // np.unique(right.indices).size if right.nnz else used.size)
+    runs = spans(used.size, x.block // max(np.unique(right.indices).size, 1))
     uncentred = sum(np.square((left[used[run]] @ right).data).sum() for run in runs)
-    a, b = to_host(x.means), to_host(y.means)
     return float(uncentred - 2 * n * (a @ left) @ (right @ b) + n**2 * (a @ a) * (b @ b))
+
+
+def _nearly_centred(table: _Table) -> tuple[Any, np.ndarray]:
+    """Sparse rows with their mostly full columns centred, and the means that are left.
+
+    Those are less than their columns' spread, so little cancels when they are taken off later.
+    """
+    from scipy.sparse import csr_array
+
+    values, means = sparse_on_host(table.space.data) * table.scale, to_host(table.means)
+    n, width = values.shape
+    is_full = 2 * np.bincount(values.indices, minlength=width) > n
+    shift = csr_array(np.ones((n, 1))) @ csr_array((means * is_full)[None, :])
+    return values - shift, means * ~is_full

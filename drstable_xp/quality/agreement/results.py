@@ -198,7 +198,7 @@ class Agreement(Measured, Judgement):
         It needs every row's neighbours, so it is None with `sample`.
     cka : float or None
         The linear centred kernel alignment of all the rows' features, from 0 to 1. None for
-        distances.
+        distances, or if it was not asked for.
     conclusion : str
         The result in a sentence.
     most_changed : array of shape (rows,)
@@ -293,16 +293,16 @@ class Agreement(Measured, Judgement):
         """The result in a sentence."""
         return self._conclusion("The other space")
 
-    def _conclusion(self, subject: str) -> str:
+    def _conclusion(self, subject: str, targets: Sequence[float] = TARGETS) -> str:
         about = "about " if self.interval else ""
         text = f"{subject} keeps {about}{_percent(self.recall)} of the {self.k} nearest"
         if self.by_group is not None and len(self.by_group.labels) > 1 and self.recall < 1:
             recalls = to_host(self.by_group.recall)
             worst = self.by_group.labels[recalls.argmin()]
             text += f", and least for {worst!r} ({_percent(recalls.min())})"
-        if target := next((x for x in TARGETS if x > self.recall), None):
+        if target := next((x for x in targets if x > self.recall), None):
             fetched = self.candidates_for(target)
-            text += f"; rescoring {about}{fetched:,} candidates finds {target:.0%}"
+            text += f"; rescoring {about}{fetched:,} candidates finds {100 * target:g}%"
         return f"{text}."
 
     def _measures(self) -> dict[str, Any]:
@@ -322,7 +322,7 @@ class Agreement(Measured, Judgement):
         return f"{self._title()}; {distances_used({'the other space': self})}"
 
     def _searched(self) -> str:
-        return f"from {self.pointwise.rows.shape[0]:,} query rows among {self.n_samples:,} samples"
+        return f"{self.n_samples:,} samples searched from {self.pointwise.rows.shape[0]:,}"
 
     def _sentences(self) -> list[str]:
         return [self.conclusion]
@@ -360,7 +360,7 @@ class Agreements(Named[Name, Agreement]):
 
     def _title(self) -> str:
         first = next(iter(self.values()))
-        return f"Agreement of {len(self)} spaces at k = {first.k}, {first._searched()}"
+        return f"Agreement at k = {first.k}, {first._searched()}"
 
     def _sentences(self) -> list[str]:
         return [found._conclusion(repr(name)) for name, found in self._best_first()]

@@ -5,62 +5,44 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from drstable_xp.core import validation
-from drstable_xp.core.alignment import in_row_order
+from drstable_xp.core.alignment import ids_of, in_row_order, refuse_two_orders
 from drstable_xp.errors import Argument, Message, Setting
-from drstable_xp.quality.pairing import Arguments, matched_index, metric_of_each
-from drstable_xp.runtime.arrays import dense_rows, is_sparse, to_host
+from drstable_xp.quality.agreement.mistakes import check_bits, check_queries
+from drstable_xp.quality.pairing import (
+    Arguments,
+    chosen_metric,
+    matched_index,
+    matched_spaces,
+    metric_of_each,
+)
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import seen_from
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
-PROBED_ROWS = 32
 
-
-def named_arguments(
+def agreeing_spaces(
     original: Any, other: Any, metric: MetricLike, embedding_metric: Any, p: float
-) -> Arguments:
+) -> tuple[list[Space], Arguments]:
+    """The original's first. With no metric of its own, another takes that of the original."""
     others = other if isinstance(other, Mapping) else {None: other}
     if not others:
         raise TypeError('other must be an array or a non-empty mapping, such as {"int8": Y}')
     own = Metric.parse(metric, p, for_ranks=True)
+    metrics = metric_of_each(others, embedding_metric)
+    names = {key: "other" if key is None else f"other {key!r}" for key in others}
     arguments = {"original": (original, own)}
-    for key, given in metric_of_each(others, embedding_metric).items():
-        name = f"other {key!r}" if isinstance(other, Mapping) else "other"
-        if given is None:
-            _refuse_bits(original, others[key], name, own)
-        parsed = own if given is None else Metric.parse(given, p, for_ranks=True)
-        arguments[name] = others[key], parsed
-    return arguments
-
-
-def _refuse_bits(original: Any, other: Any, name: str, metric: Metric) -> None:
-    """Bits made from floats would be measured without complaint, and wrongly, as the floats are."""
-    if metric.name == "precomputed":
-        return
-    floats, values = _first_rows(original, "original"), _first_rows(other, name)
-    if floats is None or values is None or not (floats % 1).any() or (values % 1).any():
-        return
-    if values.min() == 0 and values.max() == 1:
-        meant = "hamming"
-    elif 1 < values.shape[1] == -(-floats.shape[1] // 8) and abs(values).max() < 256:
-        meant = "packed_hamming"
-    else:
-        return
-    one_way, other_way = (Setting("embedding_metric", x) for x in (meant, metric.label))
-    cause = " seems to hold bits; pass "
-    raise ValueError(Message(Argument(name), cause, one_way, " for it, or else ", other_way))
-
-
-def _first_rows(value: Any, name: str) -> np.ndarray | None:
-    """Of a dense table."""
-    array = validation.as_array(value, name)
-    if array.ndim != 2 or 0 in array.shape or is_sparse(array):
-        return None
-    rows = to_host(dense_rows(array, slice(0, min(PROBED_ROWS, array.shape[0]))))
-    return rows if np.isfinite(rows).all() else None
+    for key, name in names.items():
+        given = chosen_metric(metrics[key], p, for_ranks=True)
+        shape = getattr(others[key], "shape", ())
+        if given is None and own.name == "precomputed" and len(set(shape)) > 1:
+            cause = " holds no distances, so it needs a metric of its own; pass "
+            raise ValueError(Message(Argument(name), cause, Setting("embedding_metric")))
+        arguments[name] = others[key], given or own
+    spaces = matched_spaces(arguments)
+    for (key, name), space in zip(names.items(), spaces[1:], strict=True):
+        check_bits(spaces[0], space, name, key, is_default=metrics[key] is None)
+    return spaces, arguments
 
 
 def query_arguments(queries: Any, other: Any, arguments: Arguments) -> Arguments:
@@ -78,8 +60,12 @@ def query_arguments(queries: Any, other: Any, arguments: Arguments) -> Arguments
     found: dict[str, tuple[Any, Metric | None]] = {}
     for table, (space, (_, metric)) in zip(tables, arguments.items(), strict=True):
         name = f"the query table of {space}"
+        if getattr(table, "ndim", 2) == 1 and validation.as_array(table, name).ndim == 1:
+            raise ValueError(f"{name} must have a row for each query; for one, write Q[:1]")
         model = next(iter(found), None)
         found[name] = in_row_order(table, name, first, model) if model else table, metric
+    if not ids_of(first, "").are_names:  # so that the others went by position
+        refuse_two_orders([ids_of(table, name) for name, (table, _) in found.items()])
     return found
 
 
@@ -99,4 +85,5 @@ def with_queries(spaces: list[Space], arguments: Arguments, queries: Arguments) 
                 f"{queries_name} has {seen[-1].viewer.n} rows, but that of original has "
                 f"{seen[0].viewer.n}; they must be the same queries"
             )
+        check_queries(seen[0], seen[-1], name)
     return seen

@@ -9,10 +9,16 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.quality.comparison import Comparison
+from drstable_xp.quality.neighbourhood.scores import Scores
 from drstable_xp.runtime.arrays import to_host
 
 WORST_GROUPS = 3
-SHOWN = ("trustworthiness", "continuity", "r_nx")
+
+
+def shown(scores: Scores) -> tuple[str, ...]:
+    """The measures that a short table has."""
+    usual = ("trustworthiness", "continuity", "r_nx")
+    return usual if scores.mixing is None else (*usual, "mixing")
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class WorstGroup:
     embedding: Hashable
     label: Hashable
     rows: int
-    scores: tuple[float, ...]  # of `SHOWN`
+    scores: tuple[float, ...]  # of those `shown`
 
 
 def worst_groups(comparison: Comparison[Any]) -> list[WorstGroup]:
@@ -30,8 +36,8 @@ def worst_groups(comparison: Comparison[Any]) -> list[WorstGroup]:
     for name in comparison.ranking[at]:
         if (groups := comparison[name].by_group) is None:
             continue
-        table = np.column_stack([to_host(getattr(groups, x))[:, at] for x in SHOWN])
+        table = np.column_stack([to_host(getattr(groups, x))[:, at] for x in shown(groups)])
         counts = to_host(groups.count).tolist()
-        for g in np.argsort(table[:, -1], stable=True)[:WORST_GROUPS]:
+        for g in np.argsort(to_host(groups.r_nx)[:, at], stable=True)[:WORST_GROUPS]:
             found.append(WorstGroup(name, groups.labels[g], counts[g], tuple(table[g].tolist())))
     return found

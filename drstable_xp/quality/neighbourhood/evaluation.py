@@ -10,7 +10,7 @@ import numpy as np
 from drstable_xp.core import validation
 from drstable_xp.core.typing import ArrayLike, Seed
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.quality.batches.within import within_batches
+from drstable_xp.quality.batches.within import batches_of, within_batches
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.neighbourhood.row_scores import Scoring
 from drstable_xp.quality.neighbourhood.scores import (
@@ -126,7 +126,7 @@ def evaluate(
         groups,
         rows,
         matched_index(arguments, original_space.n),
-        Labels.if_given(within, arguments, original_space.n, "within"),
+        batches_of(within, labels, arguments, original_space.n),
     )[0]
 
 
@@ -162,7 +162,10 @@ def evaluate_spaces(
     codes = None if labels is None else labels.codes
     scoring = Scoring(original, tuple(embeddings), k, convention, ties, drawn.rows, codes)
     execution = as_execution(execution)
-    found = within_batches(scoring, batches, execution) if batches else scoring.run(execution)
+    if batches:
+        found = within_batches(scoring, batches, drawn.weights, execution)
+    else:
+        found = scoring.run(execution)
     sizes, rows = device.asarray(k), device.asarray(drawn.rows)
     results = []
     for embedding, scores in zip(scoring.embeddings, found, strict=True):

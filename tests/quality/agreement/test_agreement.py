@@ -233,8 +233,10 @@ def test_keeps_to_the_budget():
         (X[:99], {}, "same samples"),
         ({}, {}, "non-empty mapping"),
         (X, {"k": 149}, "from 1 to 148"),
+        (X, {"queries": (Q[0], Q[0])}, "a row for each query"),
+        (X > 0, {"embedding_metric": "hamming", "queries": (Q, Q)}, "none equals a bit"),
+        (np.rint(30 * X), {"queries": (Q, Q)}, "times the scale of its samples"),
         (X > 0, {}, 'embedding_metric="hamming"'),
-        (np.packbits(X > 0, axis=1), {"metric": "cosine"}, 'embedding_metric="packed_hamming"'),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(other, settings, cause):
@@ -248,3 +250,29 @@ def test_bad_targets_are_refused():
         found.candidates_for(95)
     with pytest.raises(ValueError, match="m must be an integer"):
         found.recall_at(0)
+
+
+def test_packed_bits_are_told_from_small_numbers():
+    wide = rng.normal(size=(200, 20)) @ rng.normal(size=(20, 256))
+    codes = np.rint(wide * 127 / abs(wide).max()).astype(np.int8)
+    bits = np.packbits(wide > 0, axis=1)
+    for original, other in (wide, bits), (wide, bits[:, :8]), (codes, bits.view(np.int8)):
+        with pytest.raises(ValueError, match=r"pass embedding_metric={'a': 'packed_hamming'}"):
+            dx.agreement(original, {"a": other}, metric="cosine")
+    with pytest.raises(ValueError, match="seems to hold bits"):
+        dx.agreement(wide, bits.view(np.uint64))
+    assert dx.agreement(wide, codes[:, :32], metric="cosine").recall > 0.5
+    assert dx.agreement(wide, codes[::-1], metric="cosine").recall < 0.1
+    with pytest.warns(dx.DrStableWarning, match="better as numbers"):
+        dx.agreement(wide, codes, embedding_metric="packed_hamming")
+
+
+def test_queries_in_two_orders_need_ids_in_the_original():
+    named = pd.DataFrame(Q, [f"q{i}" for i in range(170)])
+    with pytest.raises(ValueError, match="disagree"):
+        dx.agreement(X, {"a": X, "b": X}, queries=(Q, {"a": named, "b": named[::-1]}))
+
+
+def test_an_interval_allows_for_rows_that_were_not_drawn():
+    (low, high), _ = dx.agreement(X, X, sample=20, rng=0).interval.imbalance
+    assert low < 2 / 150 < high < 2.5 / 150

@@ -33,10 +33,11 @@ def test_dense_in_blocks(xp, widths):
     assert cka(xp(X), xp(Y), 2**16) == pytest.approx(formula(X, Y), rel=1e-12)
 
 
-@pytest.mark.parametrize("memory", [None, 2**14])
+@pytest.mark.parametrize("memory", [None, 2**18])
 @pytest.mark.parametrize("is_sparse", [(True, False), (False, True), (True, True)])
 def test_sparse(is_sparse, memory):
     tables = related(50, (70, 9))
+    tables[0][:, 3] += 1e6  # as a year or a count of reads would
     given = [sparse.csr_array(x) if y else x for x, y in zip(tables, is_sparse, strict=True)]
     assert cka(*given, memory) == pytest.approx(formula(*tables), rel=1e-10)
 
@@ -48,3 +49,11 @@ def test_units_and_offsets_do_not_matter():
     codes = np.rint(X * 30).astype(np.int8)
     assert cka(codes, Y) == pytest.approx(formula(codes.astype(float), Y))
     assert cka(X, np.full((50, 2), 0.1)) == pytest.approx(0) == cka(X, np.ones((50, 2)))
+
+
+def test_sparse_rows_that_do_not_fit_can_go_without():
+    X = sparse.random_array((300, 400), density=0.3, format="csr", random_state=0)
+    execution = dx.Execution(memory_limit="3MiB")
+    with pytest.raises(dx.MemoryBudgetError, match="or pass cka=False"):
+        dx.agreement(X, X, sample=20, execution=execution)
+    assert dx.agreement(X, X, sample=20, cka=False, execution=execution).cka is None

@@ -59,7 +59,7 @@ def test_a_perfect_correction_keeps_all_and_mixes():
     assert table.mixing["none"] == pytest.approx(1, abs=1e-3)
     assert table.mixing["perfect"] == pytest.approx(table.chance_mixing["perfect"], rel=0.05)
     assert found.difference("perfect", "none").mixing[0] > 1
-    assert "within batches" in repr(found) and "mixing" in repr(found["none"])
+    assert "within each batch" in repr(found) and "mixing" in repr(found["none"])
 
 
 def test_mixing_ignores_units_and_the_order_of_equal_rows():
@@ -101,6 +101,29 @@ def test_any_form_of_data(original, settings):
     np.testing.assert_allclose(found.pointwise.trustworthiness[:, 0], by_a_loop(5)[0])
 
 
+def test_a_fitted_metric_learns_from_each_batch():
+    metrics = {"metric": "mahalanobis", "embedding_metric": "mahalanobis"}
+    assert dx.evaluate(X, CLEAN, within=BATCHES, **metrics).q_nx == 1
+
+
+def test_chance_weighs_batches_by_size_in_an_uneven_sample():
+    batches = np.repeat(range(9), [160] + [10] * 8)
+    whole = dx.evaluate(X, Y, within=batches)
+    found = dx.evaluate(X, Y, within=batches, labels=batches, sample=30, rng=0)
+    assert found.chance == pytest.approx(whole.chance)
+
+
+def test_plots_show_the_mixing():
+    figures = pytest.importorskip("matplotlib.figure")
+    from drstable_xp import plot
+
+    found = dx.evaluate(X, Y, within=BATCHES)
+    left, right = figures.Figure().subplots(1, 2)
+    assert f"{found.mixing[0]:.2f}" in plot.scores(found, ax=left).legend_.texts[0].get_text()
+    drawn = plot.pointwise(found, Y, measure="mixing", ax=right).collections[0]
+    assert drawn.norm.vmax == found.pointwise.mixing.max()
+
+
 def test_bad_batches_are_refused_with_their_cause():
     few = np.where(np.arange(240) < 6, "rare", "usual")
     with pytest.raises(ValueError, match=r"needs 7 samples in every batch, but 'rare' has 6"):
@@ -109,6 +132,9 @@ def test_bad_batches_are_refused_with_their_cause():
         dx.evaluate(X * (few == "usual")[:, None], Y, k=2, within=few)
     with pytest.raises(ValueError, match="within has no value in row 1"):
         dx.evaluate(X, Y, within=["a", None] * 120)
+    named = pd.Series(BATCHES, [f"s{i}" for i in range(240)])
+    with pytest.raises(ValueError, match="indexes of labels and within disagree"):
+        dx.evaluate(X, Y, labels=named, within=named[::-1])
     with pytest.raises(ValueError, match="'auc' is not taken within batches"):
         dx.compare(X, {"a": Y}, within=BATCHES, rank_by="auc")
 
@@ -120,9 +146,13 @@ def test_an_anndata_names_its_batches(tmp_path, run):
     table = dx.tl.compare(adata, "harmony", batch_key="donor")
     expected = dx.evaluate(X, CLEAN, k=15, within=BATCHES).mixing[0]
     assert (table.q_nx[0], table.mixing[0]) == (1, expected)
+    baseline = dx.tl.compare(adata, "pca", use_rep="X_pca", batch_key="donor")
+    assert (baseline.q_nx[0], baseline.dimensions[0]) == (1, 5)
     adata.write_h5ad(tmp_path / "cells.h5ad")
-    done = run("score cells.h5ad:X_pca cells.h5ad:X_harmony --within donor --json")
-    assert json.loads(done.stdout)["embeddings"]["X_harmony"]["mixing"][0] == expected
+    line = "score cells.h5ad:X_pca cells.h5ad:X_pca cells.h5ad:X_harmony --json --within"
+    body = json.loads(run(f"{line} donor").stdout)["embeddings"]
+    assert (body["X_pca"]["r_nx"][0], body["X_harmony"]["mixing"][0]) == (1, expected)
+    assert "no column 'donr' in obs, which has" in run(f"{line} donr").stderr
 
 
 @pytest.mark.parametrize("names", [[0, 1, 2], ["a", "b", "c"]])
@@ -131,7 +161,10 @@ def test_an_anndata_names_its_batches(tmp_path, run):
     [
         "with.csv map.csv --within batch",
         "with.csv map.csv --within batch --label-column kind",
-        "plain.csv map.csv --within-file about.csv --label-column kind --label-column about=batch",
+        "plain.csv map.csv --within-file about.csv --within batch --label-column kind",
+        "plain.csv map.csv --within-file about.csv --within batch --labels about.csv "
+        "--label-column kind",
+        "with.csv both.csv --within batch",
     ],
 )
 def test_the_command(tmp_path, run, names, flags):
@@ -142,7 +175,8 @@ def test_the_command(tmp_path, run, names, flags):
     plain.join(about.batch).to_csv(tmp_path / "with.csv")
     about[::-1].to_csv(tmp_path / "about.csv")
     pd.DataFrame(Y, ids, ["x", "y"])[::-1].to_csv(tmp_path / "map.csv")
-    entry = json.loads(run(f"score {flags} -k 5 --json").stdout)["embeddings"]["map"]
+    pd.DataFrame(Y, ids, ["x", "y"]).join(about.batch).to_csv(tmp_path / "both.csv")
+    (entry,) = json.loads(run(f"score {flags} -k 5 --json").stdout)["embeddings"].values()
     assert entry["trustworthiness"] == [pytest.approx(by_a_loop(5)[0].mean())]
     assert set(entry["groups"]) == {"x", "y"}
     assert f"{entry['mixing'][0]:.4f}" in run(f"score {flags}").stdout

@@ -64,8 +64,11 @@ class Result:
     def _heading(self) -> str:
         return self._title()
 
+    def _printed(self) -> pd.DataFrame:
+        return self.to_frame()
+
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(
+        table = self._printed().to_string(
             max_rows=20, min_rows=10, line_width=110, float_format="{:.6g}".format
         )
         return f"{self._heading()}\n{table}"
@@ -73,7 +76,7 @@ class Result:
     def _repr_html_(self) -> str:
         import html
 
-        table = self.to_frame().to_html(max_rows=20, float_format="{:.6g}".format)
+        table = self._printed().to_html(max_rows=20, float_format="{:.6g}".format)
         return f"<p>{html.escape(self._heading())}</p>{table}"
 
 

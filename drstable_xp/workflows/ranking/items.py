@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import numbers
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,21 +18,30 @@ from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.spaces.domains import RESTRICTED
 from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.workflows.ranking import resampling
-from drstable_xp.workflows.ranking.indicators import ORIENT, Named, centred, standardized
-from drstable_xp.workflows.ranking.lines import Line
+from drstable_xp.workflows.ranking.gaps import Filling
+from drstable_xp.workflows.ranking.indicators import ORIENT, Named, centred, listed, standardized
+from drstable_xp.workflows.ranking.lines import Fitter, Line
+from drstable_xp.workflows.ranking.places import places, turned
 from drstable_xp.workflows.ranking.result import Ranking
+from drstable_xp.workflows.ranking.study import Study
 
-FEWEST_INDICATORS = 6  # with fewer, intervals cover less often than they say
-WEAK = 0.2  # a correlation, or a lead of one sign among the loadings, that sets no clear direction
+DIRECTIONS = Phrase("directions", "--directions")
+WEIGHTS = Phrase("weights", "--weights")
+MISSING = ("refuse", "regression")
+WEAK = 0.2  # a correlation that sets no direction, unless it is 3 standard errors from 0
+NEGLIGIBLE = 1e-9  # a loading whose sign is rounding
 
 
 @on_input_device
 def rank_items(
     table: ArrayLike,
     *,
+    directions: Mapping[Hashable, int] | ArrayLike | None = None,
+    weights: Mapping[Hashable, float] | ArrayLike | None = None,
+    missing: str = "refuse",
     orient: Hashable | ArrayLike | None = None,
     reverse: bool = False,
-    method: str = "pca",
+    method: str | None = None,
     standardize: bool | None = None,
     metric: MetricLike = "euclidean",
     p: float = 2.0,
@@ -48,14 +59,25 @@ def rank_items(
     Parameters
     ----------
     table : array-like of shape (items, indicators)
-        Numbers, none missing. Constant indicators are left out, with a warning.
+        Numbers. Constant indicators are left out, with a warning.
+    directions : mapping or array-like of shape (indicators,), optional
+        +1 where higher is better and −1 where lower is, for every indicator, in order or by name.
+        No method then ranks an item below one that it equals or beats on every indicator.
+    weights : mapping or array-like of shape (indicators,), optional
+        For every indicator, likewise. One of weight 2 counts as two of weight 1; 0 leaves it out.
+    missing : {"refuse", "regression"}, default "refuse"
+        "regression" estimates each NaN from the item's other indicators, through one common
+        factor. Every resample draws the estimates anew, which widens the intervals.
     orient : column name, column position or array-like of shape (items,), optional
-        What rises towards rank 1. By default the loadings have a positive sum.
+        In place of `directions`: what rises towards rank 1. The data then set the directions.
+        With neither, all the indicators must rise together, and higher is better.
     reverse : bool, default False
         Turn the direction round, for an `orient` in which less is better.
-    method : {"pca", "mds", "eigenmaps"}, default "pca"
-        The first principal component; the first axis of classical MDS, which differs from it
-        under another metric; or the first Laplacian eigenmap, which can follow a curve.
+    method : {"mean", "pca", "mds", "eigenmaps", "consensus"}, optional
+        The weighted mean; the first principal component; the first axis of classical MDS, which
+        differs from it under another metric; the first Laplacian eigenmap, which can follow a
+        curve; or the average of the ranks by the mean, PCA and eigenmaps. By default "mean" with
+        `directions`, and "pca" without.
     standardize : bool, optional
         Give each indicator mean 0 and variance 1, or else the one with the widest spread decides.
         That is the default, but for the metrics of counts or presence, such as "bray".
@@ -68,9 +90,10 @@ def rank_items(
     confidence : float, default 0.95
         The level of each interval on its own.
     n_resamples : int, optional
-        By default 1,000, or 200 for eigenmaps and for metrics that are not Euclidean.
+        By default 1,000, or 200 for eigenmaps, the consensus and metrics that are not Euclidean.
+        Fewer than 20 give no intervals.
     rng : int or numpy.random.Generator, optional
-        Draws the indicators. Only the intervals depend on it.
+        Draws the indicators. Only the intervals depend on it. By default the seed is 0.
     execution : Execution, optional
         Memory, threads and accelerator.
 
@@ -81,16 +104,19 @@ def rank_items(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import pandas as pd
     >>> import drstable_xp as dx
-    >>> merit = np.array([[3.0], [0.0], [9.0], [2.4]])
-    >>> table = merit + np.random.default_rng(0).normal(size=(4, 12))
-    >>> found = dx.rank_items(table, orient=0, rng=0)
-    >>> found.rank, found.interval.T.tolist()
-    (array([2, 4, 1, 3]), [[2, 3], [4, 4], [1, 1], [2, 3]])
+    >>> table = pd.DataFrame({"income": [31, 52, 44, 38], "crime": [9, 2, 1, 6]}, index=[*"ABCD"])
+    >>> found = dx.rank_items(table, directions={"income": +1, "crime": -1}, weights=[2, 1])
+    >>> found.rank, found.backwards
+    (array([4, 1, 2, 3]), ('crime',))
     """
-    line = Line.of(method, metric, p, n_neighbors)
+    line = Line.of(method, metric, p, n_neighbors, directions is not None)
     execution = as_execution(execution)
+    validation.one_of(missing, "missing", MISSING)
+    if directions is not None and (orient is not None or reverse):
+        others = Message(ORIENT, " nor ", Phrase("reverse", "--reverse"))
+        raise ValueError(Message(DIRECTIONS, " says which way is up, so give neither ", others))
     if standardize is None:
         standardize = Metric.parse(metric, p).name not in RESTRICTED
     if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
@@ -98,56 +124,129 @@ def rank_items(
         raise ValueError(Message(name, f" must lie between 0 and 1, not {confidence!r}"))
     if n_resamples is None:
         n_resamples = 1000 if line.is_linear else 200
-    n_resamples = validation.whole_number(n_resamples, "n_resamples", 1)
-    generator = np.random.default_rng(rng)
+    n_resamples = validation.whole_number(n_resamples, "n_resamples", 0)
+    generator = np.random.default_rng(0 if rng is None else rng)
     named = Named.of(table)
+    signs = _signs(directions, named)
+    importance = _importance(weights, named, line)
     device = Device.of(named.values)
-    n, width = named.values.shape
-    needed = resampling.needed_bytes(
-        n, width, resampling.tail_count(n_resamples, width, confidence)
-    )
-    Resources.of(execution, device).demand(needed, f"a ranking of {n} items by {width} indicators")
-
     xp = device.xp
-    values = named.complete()
-    kept = named.varying(values)
+    n, width = named.values.shape
+    count = resampling.tail_count(n_resamples, confidence)
+    needed = resampling.needed_bytes(n, width, count, missing != "refuse")
+    Resources.of(execution, device).demand(needed, f"a ranking of {n} items by {width} indicators")
+    inner = reduced(execution, 8 * n * width)
+
+    values = named.dense(missing != "refuse")
+    kept = named.counting(values, importance)
+    importance = importance[kept] / importance[kept].max()
     guide = None if orient is None else named.guide(orient, values, table)
     values = xp.take(values, device.asarray(kept), axis=1)
-    values = standardized(values) if standardize else values
-    score = line.scores(values, reduced(execution, 8 * n * width))
-    if not xp.max(score) > xp.min(score):
-        raise ValueError("under this metric all the items are alike, so they cannot be ranked")
-    unit_score = standardized(score[:, None])[:, 0]
-    correlations, shares = _loadings(values, unit_score)
-    sign = _direction(correlations, guide, unit_score) * (-1 if reverse else 1)
-    score = score * sign
-    loadings = np.zeros(width)
-    loadings[kept] = correlations * sign
-    if kept.size < FEWEST_INDICATORS:
-        validation.warn(
-            f"the intervals may be too narrow: resampling needs at least {FEWEST_INDICATORS} "
-            f"indicators that vary, and the table has {kept.size}"
+    filled = _gaps(values, named)
+    filling = None if filled is None else Filling(values, inner)
+
+    def scaled(values: Array) -> Array:
+        return standardized(values) if standardize else values
+
+    values = scaled(filling.expected() if filling else values)
+    fitter = Fitter(values, None if signs is None else signs[kept], line)
+    score = _unless_flat(fitter.scores(line.method, importance, inner))
+    if fitter.signs is None:
+        is_led_by_pca = line.method in ("mean", "consensus")
+        lead = fitter.scores("pca", importance, inner) if is_led_by_pca else score
+        lead = _oriented(lead, values, guide, named.indicators[kept]) * (-1 if reverse else 1)
+        score = turned(score, lead)
+        used_signs = np.where(_loadings(values, lead)[0] < -NEGLIGIBLE, -1, 1)
+    else:
+        used_signs = fitter.signs
+    correlations, shares = _loadings(values, score)
+    study = Study(fitter, importance, score, named.items, named.indicators, kept, execution)
+    if line.is_linear:
+        influence = np.abs(fitter.coefficients(line.method, importance, inner))
+        if signs is not None and (ignored := listed(named.indicators[kept[influence == 0]])):
+            validation.warn(f"{line.method} gives no weight to what opposes the rest: {ignored}")
+        influence *= np.sqrt(shares)
+    else:
+        influence = importance * shares if line.power else importance
+
+    interval = None
+    effective = _effective_number(influence)
+    if n_resamples >= resampling.FEWEST_RESAMPLES and effective >= resampling.FEWEST_INDICATORS:
+        refilled = (lambda seed: scaled(filling.drawn(seed))) if filling else None
+        interval = resampling.intervals(
+            study, refilled, effective, n_resamples, float(confidence), generator
         )
-    count = resampling.tail_count(n_resamples, kept.size, confidence)
+    elif n_resamples >= resampling.FEWEST_RESAMPLES:
+        validation.warn("there are no intervals, as the score rests on one indicator")
+
+    def by_column(found: np.ndarray) -> Array:
+        every = np.zeros(width, found.dtype)
+        every[kept] = found
+        return device.asarray(every)
+
     return Ranking(
-        rank=resampling.places(score)[0],
+        rank=places(score)[0],
         score=score,
-        interval=resampling.intervals(
-            values, score, line, n_resamples, count, generator, execution
-        ),
-        loadings=device.asarray(loadings),
+        interval=interval,
+        filled=filled,
+        directions=by_column(used_signs),
+        loadings=by_column(correlations),
         explained_ratio=min(float(shares @ correlations**2), 1.0),
         method=line.method,
         confidence=float(confidence),
         n_resamples=n_resamples,
         _items=named.items,
-        _indicators=named.indicators,
+        _study=study,
     )
 
 
-def _loadings(values: Array, unit_score: Array) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's correlation with a standardised score, and its share of the variance."""
+def _signs(directions: Any, named: Named) -> np.ndarray | None:
+    if directions is None:
+        return None
+    signs = named.per_indicator(directions, DIRECTIONS)
+    if wrong := listed(named.indicators[np.abs(signs) != 1]):
+        raise ValueError(Message(DIRECTIONS, f" must be +1 or -1, and is not for {wrong}"))
+    return signs.astype(np.int64)
+
+
+def _importance(weights: Any, named: Named, line: Line) -> np.ndarray:
+    if weights is None:
+        return np.ones(len(named.indicators))
+    if line.power is None:
+        raise ValueError(Message(WEIGHTS, " needs a Euclidean, Manhattan or Minkowski metric"))
+    found = named.per_indicator(weights, WEIGHTS)
+    if wrong := listed(named.indicators[~np.isfinite(found) | (found < 0)]):
+        raise ValueError(Message(WEIGHTS, f" must be finite and 0 or more, and is not for {wrong}"))
+    if not found.any():
+        raise ValueError(Message(WEIGHTS, " must be above 0 for some indicator"))
+    return found
+
+
+def _gaps(values: Array, named: Named) -> Array | None:
+    """How many values each item lacks, if any does."""
     xp = namespace(values)
+    counts = xp.sum(xp.astype(xp.isnan(values), xp.int64), axis=1)
+    if empty := listed(named.items[to_host(counts) == values.shape[1]]):
+        raise ValueError(f"no indicator that counts has a value for {empty}; drop those items")
+    return counts if xp.any(counts > 0) else None
+
+
+def _unless_flat(score: Array) -> Array:
+    xp = namespace(score)
+    if not xp.max(score) > xp.min(score):
+        raise ValueError("all the items have the same score, so they cannot be ranked")
+    return score
+
+
+def _effective_number(sizes: np.ndarray) -> float:
+    """Kish's: that of equal weights whose mean is as precise as the mean under these."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+
+def _loadings(values: Array, score: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's correlation with the score, and its share of the variance."""
+    xp = namespace(values)
+    unit_score = standardized(score[:, None])[:, 0]
     values, units = centred(values)
     spreads = xp.std(values, axis=0)
     correlations = to_host(unit_score @ values / spreads) / values.shape[0]
@@ -155,17 +254,19 @@ def _loadings(values: Array, unit_score: Array) -> tuple[np.ndarray, np.ndarray]
     return np.clip(correlations, -1, 1), variances / variances.sum()
 
 
-def _direction(loadings: np.ndarray, guide: Array | None, unit_score: Array) -> int:
-    """1 or −1. Warns when slightly different data would turn the ranking upside down."""
+def _oriented(score: Array, values: Array, guide: Array | None, names: Any) -> Array:
+    """The score or its negative. Asks where the data do not say which way is up."""
+    ask = Message("say which way is up with ", DIRECTIONS, ", +1 or -1 for each indicator, or ")
     if guide is not None:
-        lead = float(namespace(guide).mean(guide * unit_score))
-        doubt = Message(ORIENT, f" has a correlation of only {abs(lead):.2f} with the score")
-    else:
-        lead = float(loadings.sum() / (np.abs(loadings).sum() or 1.0))
-        doubt = Message("about as many indicators fall along the line as rise")
-        if abs(lead) < 1e-9:  # rounding must not decide
-            lead = 1e-9 * np.sign(loadings[np.argmax(np.abs(loadings) > 1e-9)])
-    if abs(lead) < WEAK:
-        remedy = ORIENT, " an indicator with a large loading"
-        validation.warn(Message(doubt, ", so the ranking may be upside down; give ", *remedy))
-    return -1 if lead < 0 else 1
+        lead = float(namespace(guide).mean(guide * standardized(score[:, None])[:, 0]))
+        if abs(lead) < min(WEAK, 3 / math.sqrt(score.shape[0])):
+            said = f" has a correlation of only {abs(lead):.2f} with the score; "
+            raise ValueError(Message(ORIENT, said, ask, "name another indicator"))
+        return score if lead > 0 else -score
+    loadings = _loadings(values, score)[0]
+    rising = listed(names[loadings > NEGLIGIBLE])
+    falling = listed(names[loadings < -NEGLIGIBLE])
+    if rising and falling:
+        said = f"the indicators {rising} run against {falling}; "
+        raise ValueError(Message(said, ask, "with ", ORIENT, ", one in which higher is better"))
+    return score if rising else -score

@@ -1,4 +1,4 @@
-"""Ranks from scores, and their intervals from resampling the indicators."""
+"""The intervals of ranks, from resampling the indicators and drawing the gaps anew."""
 
 from __future__ import annotations
 
@@ -11,44 +11,27 @@ import numpy as np
 from drstable_xp.core import validation
 from drstable_xp.errors import ConvergenceError, MemoryBudgetError, Message
 from drstable_xp.execution.running import progress_bar
-from drstable_xp.execution.settings import Execution, Resources
-from drstable_xp.runtime.arrays import Array, Device, namespace, unsort
+from drstable_xp.execution.settings import Resources
+from drstable_xp.runtime.arrays import Array, Device
 from drstable_xp.runtime.threads import in_threads
-from drstable_xp.workflows.ranking.lines import WIDEST_SCATTER, Line, Scatter
+from drstable_xp.workflows.ranking.lines import WIDEST_SCATTER
+from drstable_xp.workflows.ranking.places import places
+from drstable_xp.workflows.ranking.study import Study
 
-TIE = 2.0**-40  # scores closer than this share of the largest differ only by rounding
+FEWEST_RESAMPLES = 20
+FEWEST_INDICATORS = 1.5  # in effect; two of which one weighs four times the other are fewer
 FEWEST_FOR_THREADS = 4096  # items
 BYTES_PER_ITEM = 128  # that one thread needs for a resample, and for those of its that wait
 
 
-def places(scores: Array) -> tuple[Array, Array]:
-    """The first and the last place that each item shares with its ties; 1 is the highest score."""
-    device = Device.of(scores)
-    n = scores.shape[0]
-    xp = device.xp
-    order = device.xp.argsort(-scores, stable=False)
-    ordered = xp.take(scores, order)
-    steps = ordered[:-1] - ordered[1:] > TIE * xp.maximum(ordered[0], -ordered[-1])
-    if xp.all(steps):
-        first = unsort(device.arange(1, n + 1)[None, :], order[None, :])[0, :]
-        return first, first
-    runs = xp.cumulative_sum(xp.astype(steps, xp.int64), include_initial=True)
-    ends = xp.stack([xp.searchsorted(runs, runs) + 1, xp.searchsorted(runs, runs, side="right")])
-    ends = unsort(ends, xp.stack([order, order]))
-    return ends[0, :], ends[1, :]
+def tail_count(n_resamples: int, confidence: float) -> int:
+    """Which of the ordered resamples, counted from either end, is the percentile."""
+    return max(int((1 - confidence) / 2 * (n_resamples + 1)), 1)
 
 
-def tail_count(n_resamples: int, width: int, confidence: float) -> int:
-    """Which of the ordered resamples, counted from either end, bounds the interval.
-
-    Plain percentiles are too narrow for few indicators. These are moved out to where a normal
-    distribution would give Student's interval.
-    """
-    from scipy.special import ndtr, stdtrit
-
-    freedom = max(width - 1, 1)
-    tail = ndtr(math.sqrt(width / freedom) * stdtrit(freedom, (1 - confidence) / 2))
-    return max(int(tail * (n_resamples + 1)), 1)
+def needed_bytes(n: int, width: int, count: int, has_gaps: bool) -> int:
+    """For the copies of the table, and both tails of `count` with room to sort one."""
+    return n * ((80 if has_gaps else 32) * width + 24 * count + BYTES_PER_ITEM)
 
 
 class _Least:
@@ -74,81 +57,112 @@ class _Least:
         self.values[: self.filled, :] = ordered[: self.filled, :]
 
 
-def needed_bytes(n: int, width: int, count: int) -> int:
-    """For three copies of the table, and both tails of `count` with room to sort one."""
-    return n * (24 * width + 24 * count + BYTES_PER_ITEM)
+class _Pooled:
+    """An interval from the error of all items together, on the scale of normal scores.
+
+    A few indicators say little of one item's error: two lie on one side of the truth half the time.
+    """
+
+    def __init__(self, first: Array, last: Array) -> None:
+        from scipy.special import ndtri
+
+        self.device = Device.of(first)
+        self.first = first
+        self.last = last
+        n = first.shape[0]
+        self.normal = ndtri(np.arange(1, 2 * n + 2) / (2 * n + 2))  # of the ranks ½, 1, 1½...
+        self.table = self.device.asarray(self.normal)
+        self.own = self._unit_scores(first, last)
+
+    def correlation(self, first: Array, last: Array) -> float:
+        """Of another ranking with this one."""
+        return float(self.device.xp.sum(self.own * self._unit_scores(first, last)))
+
+    def ends(self, correlation: float, indicators: float, confidence: float) -> tuple[Array, Array]:
+        """From the resamples' mean correlation, and the effective number of indicators."""
+        from scipy.special import ndtr, stdtrit
+
+        xp = self.device.xp
+        n = self.first.shape[0]
+        added_variance = max(1 / max(correlation, 0.1) ** 2 - 1, 0)
+        error_share = min(added_variance * indicators / (indicators - 1), 1)
+        error = math.sqrt(2 - 2 * math.sqrt(1 - error_share))  # of a normal score, from the true
+        margin = error * stdtrit((n - 1) * (indicators - 1), (1 + confidence) / 2)
+
+        def moved(ranks: Array, step: float) -> Array:
+            targets = np.rint((n + 1) * ndtr(self.normal[1::2] + step)).clip(1, n)
+            return xp.take(self.device.asarray(targets.astype(np.int64)), ranks - 1)
+
+        return moved(self.first, -margin), moved(self.last, margin)
+
+    def _unit_scores(self, first: Array, last: Array) -> Array:
+        xp = self.device.xp
+        scores = xp.take(self.table, first + last - 1)
+        scores -= xp.mean(scores)
+        return scores / xp.sqrt(xp.sum(scores * scores) + 1e-300)
 
 
 def intervals(
-    values: Array,
-    score: Array,
-    line: Line,
+    study: Study,
+    refilled: Callable[[int], Array] | None,
+    indicators: float,
     n_resamples: int,
-    count: int,
+    confidence: float,
     generator: np.random.Generator,
-    execution: Execution,
-) -> Array:
-    """Each item's best and worst rank, less `count` − 1 at each end, and its own rank within."""
-    device = Device.of(values)
-    n, width = values.shape
-    xp = device.xp
-    first, last = places(score)
-    refit, threads = _refitter(values, line, count, Resources.of(execution, device))
-    direction = score / xp.max(xp.abs(score))
-    direction = direction - xp.mean(direction)
+) -> Array | None:
+    """The wider, at each end, of an item's own percentiles and the pooled interval.
 
-    def resampled(columns: np.ndarray) -> tuple[Array, Array] | Exception:
+    `refilled` gives the table with other values in its gaps, from a seed.
+    """
+    device = Device.of(study.score)
+    xp = device.xp
+    n, width = study.fitter.values.shape
+    count = tail_count(n_resamples, confidence)
+    resources = Resources.of(study.execution, device)
+    spare = max(resources.memory - needed_bytes(n, width, count, bool(refilled)), 0)
+    inner = Resources(spare + 8 * n * width, resources.threads, resources.accelerator)
+    execution = inner.as_execution()
+    threads = 1
+    if study.fitter.line.is_linear and width <= WIDEST_SCATTER and n >= FEWEST_FOR_THREADS:
+        threads = min(resources.threads, 1 + spare // needed_bytes(n, width, 0, bool(refilled)))
+    pooled = _Pooled(*places(study.score))
+
+    def resampled(draw: tuple[np.ndarray, int]) -> tuple[Array, Array, float] | Exception:
+        columns, seed = draw
         try:
-            scores = refit(columns)
+            counts = np.bincount(columns, minlength=width)
+            values = refilled(seed) if refilled else None
+            first, last = places(study.rescored(execution, factors=counts, values=values))
         except MemoryBudgetError:
             raise
         except (ValueError, ConvergenceError) as error:
             return error.with_traceback(None)
-        # The indicator that oriented the ranking may not have been drawn.
-        return places(scores if xp.sum(scores * direction) >= 0 else -scores)
+        return first, last, pooled.correlation(first, last)
 
-    draws = (generator.integers(width, size=width) for _ in range(n_resamples))
+    seeds = generator.integers(2**63, size=n_resamples).tolist()
+    draws = ((generator.integers(width, size=width), seed) for seed in seeds)
     low = _Least(device, n, count)
     high = _Least(device, n, count)
-    errors = []
+    correlations = []
     with (
-        progress_bar(execution, "rank_items", n_resamples, "resamples") as bar,
+        progress_bar(study.execution, "rank_items", n_resamples, "resamples") as bar,
         validation.screening(lambda _: False),
         closing(in_threads(resampled, draws, threads, threads > 1)) as outcomes,
     ):
+        failures = []
         for outcome in outcomes:
-            if isinstance(outcome, Exception):
-                errors.append(outcome)
-            else:
-                low.add(outcome[0])
-                high.add(-outcome[1])
+            if isinstance(outcome, Exception):  # any item might have stood anywhere
+                failures.append(outcome)
+                if len(failures) == count:
+                    break
+                outcome = device.full(n, 1), device.full(n, n), 0.0
+            low.add(outcome[0])
+            high.add(-outcome[1])
+            correlations.append(outcome[2])
             bar.update()
-    _report(errors, n_resamples)
-    return xp.stack([xp.minimum(low.greatest(), first), xp.maximum(-high.greatest(), last)])
-
-
-def _refitter(
-    values: Array, line: Line, count: int, resources: Resources
-) -> tuple[Callable[[np.ndarray], Array], int]:
-    """Scores from a choice of columns, and how many choices may run at once."""
-    device = Device.of(values)
-    n, width = values.shape
-    spare = max(resources.memory - needed_bytes(n, width, count), 0)
-    if line.is_linear and width <= WIDEST_SCATTER:
-        threads = min(resources.threads, 1 + spare // (BYTES_PER_ITEM * n))
-        return Scatter(values).scores, threads if n >= FEWEST_FOR_THREADS else 1
-    inner = Resources(spare + 8 * n * width, resources.threads, resources.accelerator)
-    execution = inner.as_execution()
-    xp = namespace(values)
-    return lambda columns: line.scores(
-        xp.take(values, device.asarray(columns), axis=1), execution
-    ), 1
-
-
-def _report(errors: list[Exception], n_resamples: int) -> None:
-    if not errors:
-        return
-    what = f"{len(errors)} of {n_resamples} resamples of the indicators could not be ranked"
-    if 2 * len(errors) > n_resamples:
-        raise ValueError(Message(f"{what}: ", Message.of(errors[0]))) from errors[0]
-    validation.warn(Message(f"{what}, so the intervals may be too narrow: ", Message.of(errors[0])))
+    if len(failures) == count:
+        said = "there are no intervals, as too many resamples of the indicators cannot be ranked: "
+        validation.warn(Message(said, Message.of(failures[0])))
+        return None
+    best, worst = pooled.ends(float(np.mean(correlations)), indicators, confidence)
+    return xp.stack([xp.minimum(low.greatest(), best), xp.maximum(-high.greatest(), worst)])

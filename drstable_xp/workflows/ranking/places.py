@@ -1,0 +1,39 @@
+"""Ranks from scores."""
+
+from __future__ import annotations
+
+from drstable_xp.runtime.arrays import Array, Device, namespace, unsort
+
+TIE = 2.0**-40  # scores closer than this share of the largest differ only by rounding
+
+
+def places(scores: Array) -> tuple[Array, Array]:
+    """The first and the last place that each item shares with its ties; 1 is the highest score."""
+    device = Device.of(scores)
+    n = scores.shape[0]
+    xp = device.xp
+    order = device.xp.argsort(-scores, stable=False)
+    ordered = xp.take(scores, order)
+    steps = ordered[:-1] - ordered[1:] > TIE * xp.maximum(ordered[0], -ordered[-1])
+    if xp.all(steps):
+        first = unsort(device.arange(1, n + 1)[None, :], order[None, :])[0, :]
+        return first, first
+    runs = xp.cumulative_sum(xp.astype(steps, xp.int64), include_initial=True)
+    ends = xp.stack([xp.searchsorted(runs, runs) + 1, xp.searchsorted(runs, runs, side="right")])
+    ends = unsort(ends, xp.stack([order, order]))
+    return ends[0, :], ends[1, :]
+
+
+def wins(scores: Array) -> Array:
+    """How many more items each one stands above than below."""
+    xp = namespace(scores)
+    first, last = places(scores)
+    return xp.astype(scores.shape[0] + 1 - first - last, xp.float64)
+
+
+def turned(scores: Array, towards: Array) -> Array:
+    """The scores or their negatives, whichever rises with `towards`."""
+    xp = namespace(scores)
+    towards = towards / (float(xp.max(xp.abs(towards))) or 1.0)
+    agreement = xp.mean((scores - scores[0]) * (towards - xp.mean(towards)))
+    return scores if agreement >= 0 else -scores

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from drstable_xp.errors import Argument, Message, Part, Phrase, Setting
 
-_SAME_NAME = "accelerator convention method metric sample size threads threshold ties"
+_SAME_NAME = "accelerator convention method metric missing sample size threads threshold ties"
 _FLAGS = {name: f"--{name}" for name in _SAME_NAME.split()} | {
     "embedding_metric": "--embedding-metric",
     "k": "-k",

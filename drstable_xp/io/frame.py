@@ -63,6 +63,10 @@ class Frame:
     def find(self, *names: str | None) -> list[int]:
         return self.source.find(self.headings, names)
 
+    def are_faults(self, values: np.ndarray) -> np.ndarray:
+        """Where cells that should hold a number do not. Other text than a gap's is infinite."""
+        return np.isinf(values) if self.source.options.gaps else ~np.isfinite(values)
+
     def cells(self, j: int) -> list[str]:
         """A column as text."""
         if j in self.numbers and j not in self.text:

@@ -42,6 +42,8 @@ class ReadOptions:
     `coordinates` is an embedding, and one of `labels` has no features. With `transpose`, the
     file's columns are the samples. The `metric` says whether a constant column would change the
     distances. In an AnnData, `origin` says which matrix is the data, and which columns count.
+    With `gaps`, a cell that is empty or marked as missing is NaN; False says that `--missing` is
+    on offer.
     """
 
     header: int | None = None
@@ -60,6 +62,7 @@ class ReadOptions:
     coordinates: bool = False
     labels: bool = False
     transpose: bool = False
+    gaps: bool | None = None
     metric: str | None = None
     origin: Origin | None = None
 

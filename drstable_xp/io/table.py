@@ -17,6 +17,8 @@ class Table:
         ids: A name for each row.
         labels: A group for each row.
         columns: The heading of each column of `values`.
+        positions: The place of each in the file, from 0, if they do not simply count up.
+        types: The type of each in the file, if they may differ.
         known: The names in the options that are those of its columns.
         extra: The columns that were asked for, each an array of floats or of words.
         text: The columns that are no features, by heading or as #1. They may show the order.
@@ -36,6 +38,8 @@ class Table:
     ids: tuple[str, ...] | None = field(default=None, repr=False)
     labels: tuple[str, ...] | None = field(default=None, repr=False)
     columns: tuple[str, ...] | None = field(default=None, repr=False)
+    positions: Sequence[int] | None = field(default=None, repr=False)
+    types: Sequence[Any] | None = field(default=None, repr=False)
     known: frozenset[str] = field(default=frozenset(), repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
     text: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)
@@ -48,3 +52,12 @@ class Table:
     metric: Any = None
     p: float = 2.0
     description: str
+
+    def column_numbers(self) -> list[str]:
+        """The number by which the flags know each column of `values`."""
+        return [str(j + 1) for j in self.positions or range(self.values.shape[1])]
+
+    def column_names(self) -> list[str]:
+        """Each column's heading, or else its number."""
+        numbers = self.column_numbers()
+        return [name or x for name, x in zip(self.columns or numbers, numbers, strict=True)]

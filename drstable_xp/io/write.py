@@ -14,9 +14,12 @@ import numpy as np
 
 from drstable_xp.io.cells import escape
 from drstable_xp.io.formats.market import companions
+from drstable_xp.io.formats.workbook import write_sheet
 from drstable_xp.io.source import split_entry
+from drstable_xp.runtime.arrays import require
 
 _Names = Sequence[str] | None
+_FORMS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".npy")
 
 
 def protect_inputs(file: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -56,11 +59,15 @@ def writing(
 
 @contextmanager
 def writing_array(
-    file: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]]
+    file: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]], xlsx: bool = False
 ) -> Iterator[Callable[..., None]]:
     """As `writing`, but gives a function that takes the values and their names."""
-    if not Path(file).name.lower().endswith((".npy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")):
-        raise ValueError(f"{file}: an output's name ends in .csv, .tsv, .csv.gz, .tsv.gz or .npy")
+    name = Path(file).name.lower()
+    forms = (".xlsx", *_FORMS) if xlsx else _FORMS
+    if not name.endswith(forms):
+        raise ValueError(f"{file}: an output's name ends in {', '.join(forms[:-1])} or {forms[-1]}")
+    if name.endswith(".xlsx"):
+        require("openpyxl", extra="files")
     with writing(file, inputs=inputs) as draft:
         yield partial(_save, draft)
 
@@ -82,9 +89,17 @@ def _save(
 
     frame = pd.DataFrame(
         values.astype(np.float64) if values.dtype.kind == "f" else values,
-        columns=list(map(escape, columns or [f"dim{j + 1}" for j in range(values.shape[1])])),
+        columns=columns or [f"dim{j + 1}" for j in range(values.shape[1])],
     )
     for heading, names in ("label", labels), ("id", ids):
         if names is not None:
-            frame.insert(0, heading, list(map(escape, names)), allow_duplicates=True)
-    frame.to_csv(path, sep="\t" if name.removesuffix(".gz").endswith(".tsv") else ",", index=False)
+            frame.insert(0, heading, list(names), allow_duplicates=True)
+    if name.endswith(".xlsx"):
+        write_sheet(path, frame)
+        return
+    for j, kind in enumerate(frame.dtypes):
+        if kind.kind == "O":
+            cells = [escape(x) if isinstance(x, str) else x for x in frame.iloc[:, j]]
+            frame.isetitem(j, np.array(cells, dtype=object))
+    separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    frame.to_csv(path, sep=separator, index=False, header=list(map(escape, frame.columns)))

@@ -109,8 +109,8 @@ def _covariates(data: "Table", files: Sequence["Table"]) -> Any:
 
     columns = list(data.extra.items())
     for table in files:
-        rows, width = table.values.shape
-        names = table.columns or [f"column {j + 1}" for j in range(width)]
+        rows = table.values.shape[0]
+        names = table.columns or [f"column {j}" for j in table.column_numbers()]
         columns += zip(names, dense_rows(table.values, slice(0, rows)).T, strict=True)
         columns += table.extra.items()
     if not columns:

@@ -79,15 +79,17 @@ class Reading:
         original: bool = True,
         wanted: Sequence[str] = (),
         dropped: Sequence[str] = (),
+        features: Sequence[str] = (),
+        gaps: bool | None = None,
         covariates: str | None = None,
         metric: str | None = None,
     ) -> list["Table"]:
         """Read `files`, say what was read, and match every file's rows to the first's.
 
         The tables after the `original`, if there is one, have distinct names. `distances` says
-        that they are distance matrices, whose columns follow their rows. `wanted` and `dropped`
-        name columns of the first file, and `covariates` one of the files; see `ReadOptions`.
-        The first table is measured by `metric`, and gets the labels of `--labels`.
+        that they are distance matrices, whose columns follow their rows. `wanted`, `dropped` and
+        `features` name columns of the first file, and `covariates` one of the files; see
+        `ReadOptions`. The first table is measured by `metric`, and gets the labels of `--labels`.
         """
         from drstable_xp.io import match_rows, read_labels, read_table, refuse_two_orders
 
@@ -105,15 +107,18 @@ class Reading:
             options = self._options(file, every)
             is_map = at >= start and file != covariates and not distances
             is_named = bool(_spellings(file).intersection(self.transpose_file or ()))
+            is_turned = is_named or (self.transpose and (at == 0 or not original))
             options = replace(
                 options,
                 wanted=() if at else tuple(wanted),
                 drop=options.drop if at else (*options.drop, *dropped),
+                keep=options.keep if at or is_turned else (*options.keep, *features),
+                gaps=gaps,
                 covariates=at > 0 and file == covariates,
                 coordinates=is_map,
                 metric=None if at or not original else metric,
                 origin=origins.get(file),
-                transpose=is_named or (self.transpose and (at == 0 or not original)),
+                transpose=is_turned,
             )
             table = read_table(file, options)
             try:

@@ -29,7 +29,7 @@ def standardized(table: "Table", metric: str | None) -> Any:
     note = "scaled to variance 1, but not centred, to stay sparse" if sparse else "standardized"
     if count := int(constant.sum()):
         first = int(constant.argmax())
-        name = repr(table.columns[first]) if table.columns else first + 1
+        name = repr(table.columns[first]) if table.columns else table.column_numbers()[first]
         note += f"; {count:,} constant column{'s' if count > 1 else ''} set to zero, first {name}"
     say(f"{table.path}: {note}")
     return values

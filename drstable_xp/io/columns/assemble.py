@@ -95,6 +95,8 @@ def _assembled(frame: Frame, roles: Roles, values: np.ndarray) -> Table:
         ids=ids,
         labels=labels,
         columns=tuple(headings[j] for j in roles.features) if has_names else None,
+        positions=roles.features,
+        types=[frame.numbers.get(j, values).dtype for j in roles.features],
         known=frozenset(name for name in source.options.optional if frame.find(name)),
         extra={name: _extra(frame, roles, j) for name, j in wanted.items()},
         text={name: cells for name, cells in text.items() if not counts_rows(tuple(cells))},

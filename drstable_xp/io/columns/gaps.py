@@ -12,7 +12,7 @@ _MOST_DROPPED = 8
 
 def refuse_gaps(frame: Frame, columns: list[int], values: np.ndarray) -> None:
     """Name the first such cell, and count them all."""
-    gaps = ~np.isfinite(values)
+    gaps = frame.are_faults(values)
     if not gaps.any():
         return
     rows = np.flatnonzero(gaps.any(axis=1))
@@ -31,6 +31,8 @@ def refuse_gaps(frame: Frame, columns: list[int], values: np.ndarray) -> None:
         remedy += " or delete those rows"
     if len(faulty) < len(columns) and len(faulty) <= _MOST_DROPPED:
         remedy += f", or leave out columns with {frame.flag('drop', *faulty)}"
+    if frame.source.options.gaps is False and np.isnan(values).any():
+        remedy += ", or estimate the missing values with --missing regression"
     remedy = _other_spelling(frame, cell) or _other_layout(frame, gaps, i) or remedy
     raise ValueError(f"{frame.place(i, j)}: {said}; {remedy}")
 

@@ -55,8 +55,9 @@ def matrix_table(
     if dropped:
         notes = [note for note in notes if note != "memory-mapped"]
         notes.append("left out " + listed([f"column {headings[j] or j + 1}" for j in dropped]))
+        names = names and tuple(names[j] for j in left)
         table = source.table(
-            values[:, left], notes, columns=names and tuple(names[j] for j in left), **fields
+            values[:, left], notes, columns=names, positions=left.tolist(), **fields
         )
     extra = {
         name: dense_rows(values[:, [j]], slice(0, rows))[:, 0]

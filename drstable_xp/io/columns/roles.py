@@ -25,7 +25,8 @@ from drstable_xp.io.source import Source
 
 _WRITTEN = re.compile(  # the headings of the commands' own outputs
     r"(id,)?(label,)?(dim\d+(,dim\d+)*|weight_.*,weight_[^,]*|weight_[^,]*"
-    r"|rank,score,low,high|trustworthiness,continuity,misplaced)"
+    r"|rank,score(,(\w+_)?(low|high)|,filled|,consensus,mean,pca,eigenmaps,spread|,hinges_on)*"
+    r"|trustworthiness,continuity,misplaced)"
 )
 
 

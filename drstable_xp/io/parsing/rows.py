@@ -106,9 +106,9 @@ def _fill(frame: Frame, rows: Iterator[Row], numeric: list[int]) -> None:
         limits.check_size(len(frame.rows) * width, most_cells, "cells")
         flat = list(chain.from_iterable(compress(cells, is_numeric) for _, cells in block))
         blocks.append(frame.marks.numbers(flat).reshape(len(block), len(numeric)))
-        finite = np.isfinite(blocks[-1])
-        for at in np.flatnonzero(is_clean & ~finite.all(axis=0)):
-            frame.faults[numeric[at]] = block[finite[:, at].argmin()][1][numeric[at]].strip()
+        faulty = frame.are_faults(blocks[-1])
+        for at in np.flatnonzero(is_clean & faulty.any(axis=0)):
+            frame.faults[numeric[at]] = block[faulty[:, at].argmax()][1][numeric[at]].strip()
             is_clean[at] = False
         for j, column in frame.text.items():
             column += [_name(cells[j]) for _, cells in block]

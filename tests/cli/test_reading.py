@@ -261,7 +261,9 @@ def test_row_numbers_beside_the_datas_names(score):
     assert score("d.csv e.csv") == RIGHT
 
 
-@pytest.mark.parametrize("line", ["rank d.csv --resamples 5", "diagnose d.csv e.csv -k 5"])
+@pytest.mark.parametrize(
+    "line", ["rank d.csv --orient 3 --resamples 20", "diagnose d.csv e.csv -k 5"]
+)
 def test_tables_of_results_read_back(run, line):
     DATA.join(TYPES).to_csv("d.csv")
     MAP.to_csv("e.csv")

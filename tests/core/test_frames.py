@@ -51,7 +51,6 @@ def test_columns_go_by_name(make):
         fitted.transform(make(dict(zip("zbcd", COLUMNS.values(), strict=True))))
 
 
-@pytest.mark.filterwarnings("ignore:.*intervals")
 def test_indicators_go_by_name(make):
     found = dx.rank_items(make(COLUMNS), orient="a", n_resamples=5)
     assert_array_equal(found.rank, dx.rank_items(X, orient=0, n_resamples=5).rank)

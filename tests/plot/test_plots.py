@@ -28,6 +28,7 @@ def test_every_plot_takes_results_on_any_device(xp):
     x, y = xp(X), xp(Y)
     scores, curves = dx.evaluate(x, y, k=[3, 9], sample=30, rng=0), dx.coranking(x, y)
     subsets = [(range(60), y), (range(60), xp(X[:, 1:3]))]
+    ranks = dx.rank_items(x, directions=[1] * X.shape[1], n_resamples=20)
     calls = {
         "scores": [scores],
         "r_nx": [curves],
@@ -36,7 +37,8 @@ def test_every_plot_takes_results_on_any_device(xp):
         "shepard": [dx.distance_fidelity(x, y)],
         "groups": [dx.diagnose(x, y), y],
         "group_table": [dx.diagnose(x, y)],
-        "ranking": [dx.rank_items(xp(np.tile(X, 3)), n_resamples=20)],
+        "ranking": [ranks],
+        "sensitivity": [ranks],
         "tuning": [dx.tune(x, "pca", {"n_components": [1, 2]})],
         "spectrum": [dx.pca(x)],
         "stability": [dx.estimate_stability(subsets, threshold=[0.5, 0.9])],

@@ -48,6 +48,7 @@ class ByMethod(InRankOrder):
     consensus: Array
     spread: Array
     disputed: tuple[Hashable, ...]
+    _items: pd.Index
 
     def _table(self) -> pd.DataFrame:
         names = ("consensus", *COMBINED, "spread")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -15,21 +14,31 @@ from drstable_xp.errors import Message, Phrase
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.runtime.arrays import Array, Device, namespace, to_host
 from drstable_xp.runtime.interchange import on_input_device
-from drstable_xp.spaces.domains import RESTRICTED
+from drstable_xp.spaces.domains import OF_PRESENCE, RESTRICTED
 from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.workflows.ranking import resampling
+from drstable_xp.workflows.ranking.directions import (
+    DIRECTIONS,
+    given_signs,
+    implied_signs,
+    loadings_of,
+    oriented,
+)
 from drstable_xp.workflows.ranking.gaps import Filling
-from drstable_xp.workflows.ranking.indicators import ORIENT, Named, centred, listed, standardized
+from drstable_xp.workflows.ranking.indicators import (
+    FILL,
+    ORIENT,
+    Named,
+    listed,
+    standardized,
+)
 from drstable_xp.workflows.ranking.lines import Fitter, Line
 from drstable_xp.workflows.ranking.places import places, turned
 from drstable_xp.workflows.ranking.result import Ranking
 from drstable_xp.workflows.ranking.study import Study
 
-DIRECTIONS = Phrase("directions", "--directions")
 WEIGHTS = Phrase("weights", "--weights")
 MISSING = ("refuse", "regression")
-WEAK = 0.2  # a correlation that sets no direction, unless it is 3 standard errors from 0
-NEGLIGIBLE = 1e-9  # a loading whose sign is rounding
 
 
 @on_input_device
@@ -117,8 +126,11 @@ def rank_items(
     if directions is not None and (orient is not None or reverse):
         others = Message(ORIENT, " nor ", Phrase("reverse", "--reverse"))
         raise ValueError(Message(DIRECTIONS, " says which way is up, so give neither ", others))
+    metric_name = Metric.parse(metric, p).name
+    if missing != "refuse" and metric_name in (*OF_PRESENCE, "hamming", "packed_hamming"):
+        raise ValueError(Message(FILL, f" gives fractions, which mean nothing to {metric_name}"))
     if standardize is None:
-        standardize = Metric.parse(metric, p).name not in RESTRICTED
+        standardize = metric_name not in RESTRICTED
     if not isinstance(confidence, numbers.Real) or not 0 < float(confidence) < 1:
         name = Phrase("confidence", "--confidence")
         raise ValueError(Message(name, f" must lie between 0 and 1, not {confidence!r}"))
@@ -127,7 +139,7 @@ def rank_items(
     n_resamples = validation.whole_number(n_resamples, "n_resamples", 0)
     generator = np.random.default_rng(0 if rng is None else rng)
     named = Named.of(table)
-    signs = _signs(directions, named)
+    signs = given_signs(directions, named)
     importance = _importance(weights, named, line)
     device = Device.of(named.values)
     xp = device.xp
@@ -154,12 +166,12 @@ def rank_items(
     if fitter.signs is None:
         is_led_by_pca = line.method in ("mean", "consensus")
         lead = fitter.scores("pca", importance, inner) if is_led_by_pca else score
-        lead = _oriented(lead, values, guide, named.indicators[kept]) * (-1 if reverse else 1)
+        lead = oriented(lead, values, guide, named.indicators[kept]) * (-1 if reverse else 1)
         score = turned(score, lead)
-        used_signs = np.where(_loadings(values, lead)[0] < -NEGLIGIBLE, -1, 1)
+        used_signs = implied_signs(lead, values)
     else:
         used_signs = fitter.signs
-    correlations, shares = _loadings(values, score)
+    correlations, shares = loadings_of(values, score)
     study = Study(fitter, importance, score, named.items, named.indicators, kept, execution)
     if line.is_linear:
         influence = np.abs(fitter.coefficients(line.method, importance, inner))
@@ -195,18 +207,8 @@ def rank_items(
         method=line.method,
         confidence=float(confidence),
         n_resamples=n_resamples,
-        _items=named.items,
         _study=study,
     )
-
-
-def _signs(directions: Any, named: Named) -> np.ndarray | None:
-    if directions is None:
-        return None
-    signs = named.per_indicator(directions, DIRECTIONS)
-    if wrong := listed(named.indicators[np.abs(signs) != 1]):
-        raise ValueError(Message(DIRECTIONS, f" must be +1 or -1, and is not for {wrong}"))
-    return signs.astype(np.int64)
 
 
 def _importance(weights: Any, named: Named, line: Line) -> np.ndarray:
@@ -241,32 +243,3 @@ def _unless_flat(score: Array) -> Array:
 def _effective_number(sizes: np.ndarray) -> float:
     """Kish's: that of equal weights whose mean is as precise as the mean under these."""
     return float(sizes.sum() ** 2 / (sizes @ sizes))
-
-
-def _loadings(values: Array, score: Array) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's correlation with the score, and its share of the variance."""
-    xp = namespace(values)
-    unit_score = standardized(score[:, None])[:, 0]
-    values, units = centred(values)
-    spreads = xp.std(values, axis=0)
-    correlations = to_host(unit_score @ values / spreads) / values.shape[0]
-    variances = to_host(spreads * (units / xp.max(units))) ** 2
-    return np.clip(correlations, -1, 1), variances / variances.sum()
-
-
-def _oriented(score: Array, values: Array, guide: Array | None, names: Any) -> Array:
-    """The score or its negative. Asks where the data do not say which way is up."""
-    ask = Message("say which way is up with ", DIRECTIONS, ", +1 or -1 for each indicator, or ")
-    if guide is not None:
-        lead = float(namespace(guide).mean(guide * standardized(score[:, None])[:, 0]))
-        if abs(lead) < min(WEAK, 3 / math.sqrt(score.shape[0])):
-            said = f" has a correlation of only {abs(lead):.2f} with the score; "
-            raise ValueError(Message(ORIENT, said, ask, "name another indicator"))
-        return score if lead > 0 else -score
-    loadings = _loadings(values, score)[0]
-    rising = listed(names[loadings > NEGLIGIBLE])
-    falling = listed(names[loadings < -NEGLIGIBLE])
-    if rising and falling:
-        said = f"the indicators {rising} run against {falling}; "
-        raise ValueError(Message(said, ask, "with ", ORIENT, ", one in which higher is better"))
-    return score if rising else -score

@@ -101,7 +101,7 @@ class Ranking(InRankOrder):
         columns = {"rank": self.rank, "score": self.score}
         if self.interval is not None:
             columns |= {"low": self.interval[0, :], "high": self.interval[1, :]}
-        return frame(columns | {"filled": self.filled}).set_axis(self._items)
+        return frame(columns | {"filled": self.filled}).set_axis(self._study.items)
 
     def loadings_frame(self) -> pd.DataFrame:
         """The indicators as a table on the host.

@@ -63,6 +63,7 @@ class Sensitivity(InRankOrder):
     left_out: Array
     weights: Array | None
     scaling: Array | None
+    _items: pd.Index
     _indicators: pd.Index
 
     def _table(self) -> pd.DataFrame:

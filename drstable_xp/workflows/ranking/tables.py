@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drstable_xp.core.results import Result
@@ -11,11 +10,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class InRankOrder(Result):
     """A table of the items in their given order, which is printed by its first column, a rank."""
-
-    _items: pd.Index
 
     def _printed(self) -> pd.DataFrame:
         table = self.to_frame()

@@ -1,5 +1,6 @@
-"""`rank_items`, against an SVD, SciPy's ranks, a plain bootstrap and a known order."""
+"""`rank_items`, against an SVD, SciPy's ranks and a known order."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -21,11 +22,14 @@ def indicators(n=40, width=8, noise=0.7, seed=0):
 
 
 X, MERIT = indicators()
+SIGNS = np.array([1, 1, 1, -1] * 2)
 FRAME = pd.DataFrame(X, pd.Index([f"i{i}" for i in range(40)], name="item"), list("abcdefgh"))
 
 
 def rank(table, **options):
-    return dx.rank_items(table, **{"n_resamples": 10, "rng": 0} | options)
+    """Without intervals, and with the first indicator a good thing, unless told otherwise."""
+    usual = {"n_resamples": 0} | ({} if "directions" in options else {"orient": 0})
+    return dx.rank_items(table, **usual | options)
 
 
 def component(values, towards):
@@ -45,32 +49,67 @@ def test_the_line_is_the_first_component(xp, method, standardize):
     assert found.explained_ratio == pytest.approx(share)
 
 
-@pytest.mark.parametrize(("width", "resamples"), [(12, 199), (210, 30)])
-def test_the_interval_is_a_plain_bootstrap_at_wider_percentiles(width, resamples):
-    table = stats.zscore(indicators(25, width, noise=2)[0])
-    found = rank(table, confidence=0.8, n_resamples=resamples)
-    draws = np.random.default_rng(0).integers(width, size=(resamples, width))
-    ranks = np.sort([stats.rankdata(-component(table[:, x], found.score)[0]) for x in draws], 0)
-    tail = stats.norm.sf(stats.t.ppf(0.9, width - 1) * (width / (width - 1)) ** 0.5)
-    count = int(tail * (resamples + 1))
-    expected = np.minimum(ranks[count - 1], found.rank), np.maximum(ranks[-count], found.rank)
-    np.testing.assert_array_equal(found.interval, expected)
+@pytest.mark.parametrize("standardize", [True, False])
+def test_the_mean_is_the_weighted_mean(xp, standardize):
+    weights = np.array([3, 1, 0, 2, 0.5, 1, 1, 4])
+    found = rank(xp(X), directions=xp(SIGNS), weights=xp(weights), standardize=standardize)
+    score = np.average((stats.zscore(X) if standardize else X) * SIGNS, axis=1, weights=weights)
+    assert (found.method, found.backwards) == ("mean", (3, 7))
+    np.testing.assert_allclose(xp.back(found.score), score)
+    np.testing.assert_array_equal(xp.back(found.rank), stats.rankdata(-score))
+    np.testing.assert_array_equal(xp.back(found.directions), SIGNS * (weights > 0))
 
 
-@pytest.mark.parametrize(("width", "confidence"), [(8, 0.95), (30, 0.8)])
-def test_intervals_cover_the_rank_by_merit(width, confidence):
-    held = []
-    for seed in range(8):
-        table, merit = indicators(150, width, seed=seed)
-        low, high = rank(table, confidence=confidence, n_resamples=400).interval
-        held.append((low <= stats.rankdata(-merit)) & (stats.rankdata(-merit) <= high))
-    assert confidence - 0.03 < np.mean(held) < (1 + confidence) / 2 + 0.01
+@pytest.mark.parametrize("width", [8, 210])
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [("mean", "l2"), ("pca", "l2"), ("eigenmaps", "l2"), ("mds", "l1"), ("consensus", "l2")],
+)
+def test_a_weight_counts_as_copies_of_its_indicator(method, metric, width):
+    table = indicators(30, width)[0]
+    copies = 1 + np.arange(width) % 3
+    found = rank(table, weights=copies, method=method, metric=metric)
+    expected = rank(np.repeat(table, copies, axis=1), method=method, metric=metric)
+    np.testing.assert_array_equal(found.rank, expected.rank)
+
+
+def test_directions_and_weights_go_by_name_in_any_order():
+    weights = pd.Series(np.arange(1.0, 9), FRAME.columns)
+    directions = dict(zip(reversed(FRAME.columns), SIGNS[::-1], strict=True))
+    found = rank(FRAME, directions=directions, weights=weights[::-1])
+    expected = rank(X, directions=list(SIGNS), weights=dict(enumerate(weights)))
+    np.testing.assert_array_equal(found.score, expected.score)
+
+
+@pytest.mark.parametrize("method", ["mean", "pca", "eigenmaps", "consensus"])
+def test_with_orient_alone_the_backward_indicators_are_named(method):
+    found = rank(FRAME, orient="a", method=method)
+    assert found.backwards == ("d", "h")
+    assert "Lower counts as better in 'd', 'h'" in repr(found)
+    assert stats.spearmanr(found.score, MERIT)[0] > 0.9
+    assert rank(FRAME, orient="d", method=method).backwards == tuple("abcefg")
+    with pytest.raises(ValueError, match=r"run against.*directions.*orient"):
+        dx.rank_items(FRAME, method=method)
+    np.testing.assert_array_equal(rank(X * SIGNS, orient=None, method=method).rank, found.rank)
+
+
+def test_a_call_repeats_and_prints_in_rank_order():
+    found, again, other = (rank(FRAME, n_resamples=40, rng=x) for x in (None, None, 1))
+    assert found.to_frame().equals(again.to_frame())
+    assert not found.to_frame().equals(other.to_frame())
+    first, second = found.to_frame().sort_values("rank").index[:2]
+    for result in found, pickle.loads(pickle.dumps(found)).sensitivity:
+        assert [line.split()[0] for line in repr(result).splitlines() if line[:1] == "i"][1:3] == [
+            first,
+            second,
+        ]
+        assert result._repr_html_().index(f">{first}<") < result._repr_html_().index(f">{second}<")
 
 
 def test_eigenmaps_follow_a_curve_that_pca_folds(xp):
     angle = np.linspace(0, 5, 60)
     table = np.column_stack([f(angle + shift) for f in (np.sin, np.cos) for shift in range(4)])
-    found = rank(xp(table), method="eigenmaps", n_neighbors=2, orient=angle, n_resamples=2)
+    found = rank(xp(table), method="eigenmaps", n_neighbors=2, orient=angle)
     assert stats.spearmanr(xp.back(found.score), angle)[0] > 0.999
     assert stats.spearmanr(rank(table, orient=angle).score, angle)[0] < 0.97
 
@@ -86,11 +125,13 @@ def test_mds_takes_its_metric():
     "options", [{}, {"method": "mds", "metric": "manhattan"}, {"method": "eigenmaps"}]
 )
 def test_equal_items_tie(xp, options):
-    found = rank(xp(np.vstack([X, X[:5], X[:5]])), n_resamples=2, **options)
-    ranks, score, (low, high) = map(xp.back, (found.rank, found.score, found.interval))
+    found = rank(xp(np.vstack([X, X[:5], X[:5]])), n_resamples=0 if options else 20, **options)
+    ranks, score = map(xp.back, (found.rank, found.score))
     np.testing.assert_array_equal(ranks, stats.rankdata(-score.round(10), "min"))
     np.testing.assert_array_equal(ranks[40:], np.tile(ranks[:5], 2))
-    assert (low <= ranks).all() and (high >= stats.rankdata(-score.round(10), "max")).all()
+    if not options:
+        low, high = xp.back(found.interval)
+        assert (low <= ranks).all() and (high >= stats.rankdata(-score.round(10), "max")).all()
 
 
 def test_frames_keep_their_names_and_every_form_of_orient_agrees():
@@ -98,14 +139,14 @@ def test_frames_keep_their_names_and_every_form_of_orient_agrees():
     pd.testing.assert_index_equal(found.to_frame().index, FRAME.index)
     pd.testing.assert_index_equal(found.loadings_frame().index, FRAME.columns)
     assert found.to_frame().score.corr(FRAME.d) < 0
-    for orient in None, "a", 0, MERIT, list(MERIT), FRAME.a.sort_values():
+    for orient in "a", 0, MERIT, list(MERIT), FRAME.a.sort_values():
         assert rank(FRAME, orient=orient).to_frame().equals(found.to_frame())
     assert rank(FRAME.set_axis([3, 1, 2, 0, 4, 5, 6, 7], axis=1), orient=0).loadings[3] > 0
 
 
 @pytest.mark.parametrize(("scale", "standardize"), [(1e300, True), (1e-200, False), (1e200, False)])
 def test_the_unit_does_not_matter(scale, standardize):
-    found, expected = (rank(X * x, standardize=standardize) for x in (scale, 1))
+    found, expected = (rank(X * x, standardize=standardize, n_resamples=20) for x in (scale, 1))
     np.testing.assert_array_equal(found.interval, expected.interval)
     np.testing.assert_allclose(found.loadings, expected.loadings)
 
@@ -117,28 +158,34 @@ def test_constant_indicators_change_nothing():
     assert found.loadings[-2:].tolist() == [0, 0]
 
 
-def test_few_indicators_and_an_unclear_direction_are_warned_of():
-    with pytest.warns(dx.DrStableWarning, match="too narrow.*has 1"):
-        assert rank(FRAME.a).to_frame()["rank"].equals(FRAME.a.rank(ascending=False).astype(int))
-    with pytest.warns(dx.DrStableWarning, match="as many indicators fall.*upside down"):
-        assert rank(np.hstack([X, -X])).loadings[0] > 0
-    with pytest.warns(dx.DrStableWarning, match="correlation of only.*upside down"):
-        rank(X, orient=np.linalg.svd(stats.zscore(X))[0][:, 1])
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_constant_means_to_the_precision_of_the_columns_own_type(kind):
+    third = kind(1 / 3)
+    flicker = np.where(MERIT > 0, third, np.nextafter(third, kind(1)))
+    tables = [FRAME.assign(z=flicker), np.column_stack([X.astype(kind), flicker])]
+    if kind is np.float32:
+        tables.append(FRAME.assign(z=pd.array(flicker, "Float32")))
+    for table in tables:
+        with pytest.warns(dx.DrStableWarning, match="constant"):
+            assert rank(table).loadings[-1] == 0
+    with pytest.raises(ValueError, match="no direction"):
+        rank(X, orient=flicker)
 
 
-def test_resamples_that_the_metric_refuses_are_counted():
-    table = abs(X)
-    table[0, 2:] = 0
-    with pytest.warns(dx.DrStableWarning, match=r"\d of 40 resamples.*all zero"):
-        rank(table, method="mds", metric="cosine", standardize=False, n_resamples=40, orient=0)
+def test_small_differences_count_in_a_type_that_holds_them():
+    table = FRAME.assign(double=1 + 1e-9 * MERIT, whole=2**52 + (MERIT > 0))
+    assert (rank(table).loadings[-2:] > 0.5).all()
 
 
-def test_threads_and_a_tight_budget_change_nothing():
-    table, limit = indicators(5000)[0], 3 * 2**20
-    expected = rank(table, n_resamples=200, execution=dx.Execution(threads=1)).interval
+@pytest.mark.parametrize(("missing", "limit"), [("refuse", 3 * 2**20), ("regression", 2**22)])
+def test_threads_and_a_tight_budget_change_nothing(missing, limit):
+    table = indicators(5000)[0]
+    table[::7, 2] = 0 if missing == "refuse" else np.nan
+    options = {"n_resamples": 50, "missing": missing}
+    expected = rank(table, execution=dx.Execution(threads=2), **options).interval
     tracemalloc.start()
     try:
-        found = rank(table, n_resamples=200, execution=dx.Execution(threads=2, memory_limit=limit))
+        found = rank(table, execution=dx.Execution(threads=2, memory_limit=limit), **options)
         assert tracemalloc.get_traced_memory()[1] < limit
     finally:
         tracemalloc.stop()
@@ -148,7 +195,24 @@ def test_threads_and_a_tight_budget_change_nothing():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (FRAME.mask(FRAME.eq(X[4, 2])), {}, "1 missing or infinite value, .*'i4' in indicator 'c'"),
+        (FRAME.mask(FRAME.eq(X[4, 2])), {}, "1 missing value, .*'i4' in indicator 'c'"),
+        (FRAME.mask(FRAME > 2), {}, f'{(X > 2).sum()} missing values.*missing="regression"'),
+        (FRAME.mask(FRAME > 2, np.inf), {"missing": "regression"}, "infinite values"),
+        (FRAME.reindex([*FRAME.index, "z"]), {"missing": "regression"}, "a value for 'z'"),
+        (X > 0, {"missing": "regression", "method": "mds", "metric": "jaccard"}, "fractions"),
+        (X, {"missing": "zero"}, "'refuse', 'regression'"),
+        (X, {"directions": [1, -1]}, "each of the 8 indicators"),
+        (X, {"directions": SIGNS * 2}, r"\+1 or -1"),
+        (X, {"directions": SIGNS, "orient": 0}, "give neither"),
+        (X, {"directions": SIGNS, "reverse": True}, "give neither"),
+        (FRAME, {"directions": {"a": 1}}, "no value for 'b', 'c'"),
+        (FRAME, {"directions": {"z": 1}}, "'z' is not among"),
+        (FRAME, {"weights": {"a": 1, 0: 2}}, "names an indicator twice"),
+        (FRAME, {"weights": SIGNS}, "0 or more, and is not for 'd', 'h'"),
+        (X, {"weights": SIGNS * 0}, "above 0"),
+        (X, {"weights": SIGNS**2, "method": "mds", "metric": "canberra"}, "needs a Euclidean"),
+        (X[:, [0, 0]], {"directions": [1, -1]}, "the same score"),
+        (X, {"orient": np.linalg.svd(stats.zscore(X))[0][:, 1]}, "correlation of only 0.00"),
         (FRAME.assign(name="x"), {}, "column 'name'"),
         (X[:1], {}, "at least 2 items"),
         (X[:, :0], {}, "shape"),

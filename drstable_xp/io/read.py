@@ -66,6 +66,7 @@ def _transposed(source: Source) -> Table:
     )
     said = table.description
     if values is not table.values:
+        turned = replace(turned, row_positions=table.positions)
         said += f"; transposed to {values.shape[0]:,} rows"
         said += ", with ids from the headings" if ids else ""
     return replace(turned, known=turned.known | table.known, description=said)

@@ -19,6 +19,7 @@ class Table:
         columns: The heading of each column of `values`.
         positions: The place of each in the file, from 0, if they do not simply count up.
         types: The type of each in the file, if they may differ.
+        row_positions: As `positions`, for samples that are the columns of the file.
         known: The names in the options that are those of its columns.
         extra: The columns that were asked for, each an array of floats or of words.
         text: The columns that are no features, by heading or as #1. They may show the order.
@@ -40,6 +41,7 @@ class Table:
     columns: tuple[str, ...] | None = field(default=None, repr=False)
     positions: Sequence[int] | None = field(default=None, repr=False)
     types: Sequence[Any] | None = field(default=None, repr=False)
+    row_positions: Sequence[int] | None = field(default=None, repr=False)
     known: frozenset[str] = field(default=frozenset(), repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
     text: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)

@@ -109,6 +109,12 @@ def test_a_columns_number_is_its_place_in_the_file_everywhere(run, file):
     assert json.loads(run(f"{line} {flags}").stdout)["rank"] == body["rank"]
 
 
+def test_items_that_are_columns_keep_their_numbers_too(run):
+    np.save("turned.npy", [[5.0, 9, 1, 7], [4, 8, 2, 6]])
+    lines = run("rank turned.npy --transpose --drop 2 --resamples 0").stdout.splitlines()
+    assert [line.split()[0] for line in lines[4:7]] == ["4", "1", "3"]
+
+
 def test_a_column_that_is_given_a_direction_is_an_indicator(run):
     FRAME[["a", "b"]].assign(stars=np.arange(40) % 5).to_csv("rated.csv")
     body = json.loads(

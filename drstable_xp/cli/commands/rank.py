@@ -181,7 +181,7 @@ def _by_name(given: _PerIndicator, table: "Table") -> Any:
 
 
 def _named(table: "Table", running: Running) -> Named:
-    """Rows without names are counted from 1."""
+    """Items without names are counted from 1, as the flags count them if they are columns."""
     import pandas as pd
 
     if table.distances:
@@ -189,7 +189,7 @@ def _named(table: "Table", running: Running) -> Named:
     n, width = table.values.shape
     return Named(
         running.placed(table.values),
-        pd.Index(table.ids or range(1, n + 1)),
+        pd.Index(table.ids or [i + 1 for i in table.row_positions or range(n)]),
         pd.Index(table.column_names()),
         table.types or [table.values.dtype] * width,
     )

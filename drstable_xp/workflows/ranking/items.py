@@ -189,7 +189,7 @@ def rank_items(
             study, refilled, effective, n_resamples, float(confidence), generator
         )
     elif n_resamples >= resampling.FEWEST_RESAMPLES:
-        validation.warn("there are no intervals, as the score rests on one indicator")
+        validation.warn("there are no intervals, as one indicator all but makes the score")
 
     def by_column(found: np.ndarray) -> Array:
         every = np.zeros(width, found.dtype)

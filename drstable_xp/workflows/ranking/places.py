@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from drstable_xp.runtime.arrays import Array, Device, namespace, unsort
 
-TIE = 2.0**-40  # scores closer than this share of the largest differ only by rounding
+# Scores differ only by rounding within these shares of their range, or of the largest of them.
+OF_RANGE = 2.0**-41
+OF_LARGEST = 2.0**-50
 
 
 def places(scores: Array) -> tuple[Array, Array]:
@@ -14,7 +16,9 @@ def places(scores: Array) -> tuple[Array, Array]:
     xp = device.xp
     order = device.xp.argsort(-scores, stable=False)
     ordered = xp.take(scores, order)
-    steps = ordered[:-1] - ordered[1:] > TIE * xp.maximum(ordered[0], -ordered[-1])
+    largest = xp.maximum(ordered[0], -ordered[-1])
+    rounding = xp.maximum(OF_RANGE * ordered[0] - OF_RANGE * ordered[-1], OF_LARGEST * largest)
+    steps = ordered[:-1] - ordered[1:] > rounding
     if xp.all(steps):
         first = unsort(device.arange(1, n + 1)[None, :], order[None, :])[0, :]
         return first, first

@@ -151,6 +151,11 @@ def test_the_unit_does_not_matter(scale, standardize):
     np.testing.assert_allclose(found.loadings, expected.loadings)
 
 
+def test_a_large_offset_ties_no_items():
+    found, expected = (rank(X + x, directions=SIGNS**2, standardize=False) for x in (1e11, 0))
+    np.testing.assert_array_equal(found.rank, expected.rank)
+
+
 def test_constant_indicators_change_nothing():
     with pytest.warns(dx.DrStableWarning, match="left out.*'year', 'sum'"):
         found = rank(FRAME.assign(year=2020, sum=[0.3, 0.1 + 0.2] * 20))

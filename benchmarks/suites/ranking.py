@@ -94,7 +94,8 @@ def errors(seeds: np.ndarray, size: float, curved: bool) -> list[Any]:
     found = []
     for seed in seeds:
         table, signs, truth = simulated(seed, 100, 8, size, curved=curved)
-        ranks = ranked(table, directions=signs, n_resamples=0).by_method
+        with warnings.catch_warnings(action="ignore", category=dx.DrStableWarning):
+            ranks = ranked(table, directions=signs, n_resamples=0).by_method
         found.append([np.abs(getattr(ranks, method) - truth).mean() for method in METHODS])
     distances = np.array(found)
     gains = distances[:, :3] - distances[:, 3:]

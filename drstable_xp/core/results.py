@@ -69,8 +69,11 @@ class Result:
         """What to print below the table."""
         return []
 
+    def _printed(self) -> pd.DataFrame:
+        return self.to_frame()
+
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(
+        table = self._printed().to_string(
             max_rows=20, min_rows=10, line_width=110, float_format="{:.6g}".format
         )
         return "\n".join([self._heading(), table, *self._sentences()])
@@ -78,7 +81,7 @@ class Result:
     def _repr_html_(self) -> str:
         import html
 
-        table = self.to_frame().to_html(max_rows=20, float_format="{:.6g}".format)
+        table = self._printed().to_html(max_rows=20, float_format="{:.6g}".format)
         below = "".join(f"<p>{html.escape(x)}</p>" for x in self._sentences())
         return f"<p>{html.escape(self._heading())}</p>{table}{below}"
 

@@ -159,6 +159,8 @@ class Reading:
         distances: bool = False,
         wanted: Sequence[str] = (),
         dropped: Sequence[str] = (),
+        features: Sequence[str] = (),
+        gaps: bool | None = None,
         covariates: str | None = None,
         metric: str | None = None,
         has_batches: bool = False,
@@ -166,8 +168,8 @@ class Reading:
         """Files of the same rows, the first of which is measured by `metric`.
 
         `distances` says that the later ones are distance matrices, whose columns follow their rows.
-        `wanted` and `dropped` name columns of the first file, and `covariates` one of the files;
-        see `ReadOptions`.
+        `wanted`, `dropped` and `features` name columns of the first file, and `covariates` one of
+        the files; see `ReadOptions`.
         """
         from drstable_xp.io import read_table
 
@@ -180,16 +182,19 @@ class Reading:
             options = self._options(file, every)
             is_map = (at > 0 or not original) and file != covariates and not distances
             is_named = bool(_spellings(file).intersection(self.transpose_file or ()))
+            is_turned = is_named or (self.transpose and (at == 0 or not original))
             options = replace(
                 options,
                 wanted=() if at else tuple(wanted),
                 drop=(*options.drop, *(copied if at else dropped)),
                 optional=options.optional.union(copied if at else ()),
+                keep=options.keep if at or is_turned else (*options.keep, *features),
+                gaps=gaps,
                 covariates=at > 0 and file == covariates,
                 coordinates=is_map,
                 metric=None if at or not original else metric,
                 origin=origins.get(file),
-                transpose=is_named or (self.transpose and (at == 0 or not original)),
+                transpose=is_turned,
             )
             table = read_table(file, options)
             try:

@@ -46,8 +46,10 @@ from drstable_xp.quality.neighbourhood.scores import (
 from drstable_xp.quality.neighbourhood.sklearn_style import continuity, trustworthiness
 from drstable_xp.report.writing import write_report
 from drstable_xp.workflows.consensus.consensus import Consensus, consensus
+from drstable_xp.workflows.ranking.by_method import ByMethod
 from drstable_xp.workflows.ranking.items import rank_items
 from drstable_xp.workflows.ranking.result import Ranking
+from drstable_xp.workflows.ranking.sensitivity import Sensitivity
 from drstable_xp.workflows.refinement import Refinement, refine
 from drstable_xp.workflows.stability.criterion import Stability, estimate_stability
 from drstable_xp.workflows.stability.subsets import stability
@@ -63,6 +65,7 @@ __all__ = [
     "AgreementInterval",
     "Agreements",
     "ByGroup",
+    "ByMethod",
     "ClassicalMDSResult",
     "Comparison",
     "Consensus",
@@ -96,6 +99,7 @@ __all__ = [
     "Reliability",
     "ReliabilityInterval",
     "Route",
+    "Sensitivity",
     "SpectralResult",
     "Stability",
     "Tuning",

@@ -35,8 +35,10 @@ def stability():
 
 
 def ranking():
-    figure, ax = plt.subplots(figsize=(7, 3.6), layout="constrained")
-    plot.ranking(example("guides/ranking.md")["found"], top=15, ax=ax)
+    found = example("guides/ranking.md")["found"]
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
+    plot.ranking(found, top=15, ax=left)
+    plot.sensitivity(found, top=15, ax=right)
     return figure
 
 

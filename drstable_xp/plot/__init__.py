@@ -9,7 +9,7 @@ from drstable_xp.plot.curves import r_nx, scores  # noqa: E402
 from drstable_xp.plot.diagnoses import group_table, groups  # noqa: E402
 from drstable_xp.plot.pairs import coranking, shepard  # noqa: E402
 from drstable_xp.plot.points import pointwise  # noqa: E402
-from drstable_xp.plot.ranks import ranking  # noqa: E402
+from drstable_xp.plot.ranks import ranking, sensitivity  # noqa: E402
 from drstable_xp.plot.recall import agreement  # noqa: E402
 from drstable_xp.plot.settings import tuning  # noqa: E402
 
@@ -22,6 +22,7 @@ __all__ = [
     "r_nx",
     "ranking",
     "scores",
+    "sensitivity",
     "shepard",
     "spectrum",
     "stability",

@@ -14,7 +14,12 @@ RELEASES = sorted(Path(__file__).parent.glob("[0-9]*.*"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 EXTRAS = {"names": ["sklearn", "matplotlib"], "results": ["sklearn"], "json": ["matplotlib"]}
 # Changed on purpose. docs/changelog.md has the upgrade step of each.
-CHANGED = ["parameters / embedding_metric / default", "pointwise / table / index"]
+CHANGED = [
+    "parameters / embedding_metric / default",
+    "pointwise / table / index",
+    "rank_items / parameters / method / default",
+    "rank / flags / --method / default",
+]
 
 
 def read(path):

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from drstable_xp.core import validation
 from drstable_xp.core.typing import ArrayLike
-from drstable_xp.diagnosis import layout, misplaced, mixing, tears
+from drstable_xp.diagnosis import conclusions, folds, layout, misplaced, mixing, tears
 from drstable_xp.diagnosis.groups import FEWEST_ROWS, Groups, islands, labelled
-from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, forgiving_ties, neighbourhoods
-from drstable_xp.diagnosis.results import Diagnosis, Finding, share
+from drstable_xp.diagnosis.neighbourhoods import (
+    Neighbourhoods,
+    distances,
+    forgiving_ties,
+    neighbourhoods,
+)
+from drstable_xp.diagnosis.results import Diagnosis, Finding
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import formulas
 from drstable_xp.quality.labels import Labels
 from drstable_xp.quality.pairing import matched_index, matched_spaces, metric_names, pair
+from drstable_xp.runtime.arrays import Device
 from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.search.ties import checked_rule
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import MetricLike
 
 NEIGHBOURS = 15
-KINDS = ("merged", "separated", "torn", "misplaced", "distances")
-FEW_MISPLACED = 0.02
-MOST_LOST = 0.15  # of a sound group's own neighbours, and of its points
-NAMED_GROUPS = 5
+KINDS = ("merged", "separated", "torn", "misplaced", "distances", "folded")
+SAME_FAULT = {"merged": ("merged",), "folded": ("merged",), "torn": ("torn", "separated")}
+REPEATED = 2 / 3
 
 
 @on_input_device
@@ -122,13 +126,13 @@ def diagnosis(
     tables = mixing.Mixing.of(near, groups)
     flagged = misplaced.flags(near)
     readings = layout.readings(original, embedding, near, groups, execution)
-    of_groups = [
-        *mixing.merged(near, groups, tables),
-        *tears.torn(embedding, near, groups),
-        *mixing.separated(near, groups, tables),
-    ]
+    reaches = distances(embedding, np.arange(near.n), near.embedded[:, -1])
+    order = np.lexsort((near.true_ranks.sum(axis=1), reaches))  # the same in any order of the rows
+    of_regions = _of_regions(embedding, near, groups, tables, order)
+    spots = list(misplaced.on_spots(near, reaches))
     findings = [
-        *of_groups,
+        *spots,
+        *of_regions,
         *misplaced.misplaced(near, groups, flagged),
         *layout.distances(readings),
     ]
@@ -137,17 +141,20 @@ def diagnosis(
         score.each(device.asarray((ranks - k).clip(0).sum(axis=1, dtype=np.int64)))
         for ranks in (exact.embedded_ranks, exact.true_ranks)
     )
-    conclusions = (
-        *_sound(groups, tables, of_groups, flagged),
-        *_placed(near, flagged),
+    concluded = (
+        *conclusions.sound(groups, tables, of_regions, flagged),
+        *conclusions.joined(original, near, groups, tables),
+        *(() if spots else conclusions.placed(near, flagged)),
         *layout.conclusions(readings),
     )
     if noise := misplaced.by_chance(near):
-        findings, conclusions = [noise, *findings], ()
-    findings.sort(key=lambda x: -x.rows.size)
+        findings.insert(0, noise)
+    if noise or any(x.rows.size == near.n and x.figures["spots"] == 1 for x in spots):
+        concluded = ()
+    findings.sort(key=_weight, reverse=True)
     return Diagnosis(
-        findings=tuple(replace(x, rows=device.asarray(x.rows)) for x in findings),
-        conclusions=conclusions,
+        findings=tuple(_on(device, x) for x in findings),
+        conclusions=concluded,
         misplaced=device.asarray(flagged),
         trustworthiness=trustworthiness,
         continuity=continuity,
@@ -161,41 +168,65 @@ def diagnosis(
     )
 
 
-def _sound(
-    groups: Groups, tables: mixing.Mixing, findings: list[Finding], flagged: np.ndarray
-) -> Iterator[str]:
-    """No finding names a sound group, nor is it scattered thinly over many others."""
-    named = {name for finding in findings for name in finding.groups}
-    lost = mixing.own_shares(tables.in_data) - mixing.own_shares(tables.in_picture)
-    holds = np.maximum(lost, np.bincount(groups.codes, flagged) / groups.sizes) < MOST_LOST
-    unnamed = [g for g in np.flatnonzero(groups.judged).tolist() if groups.names[g] not in named]
-    sound, thinned = [g for g in unnamed if holds[g]], [g for g in unnamed if not holds[g]]
-    if not sound:
-        return
-
-    def listed(some: list[int]) -> str:
-        more = f" and {len(some) - NAMED_GROUPS:,} more" if len(some) > NAMED_GROUPS else ""
-        return ", ".join(map(groups.called, some[:NAMED_GROUPS])) + more
-
-    total = int(groups.judged.sum())
-    small = int((~groups.judged).sum())
-    names = listed(sound)
-    if total == 1:
-        text = f"The one group, {names}, is not torn."
-    elif len(sound) == total:
-        text = "Neither group" if total == 2 else f"None of the {total:,} groups"
-        text += " is merged, torn or falsely set apart."
+def _of_regions(
+    embedding: Space, near: Neighbourhoods, groups: Groups, tables: mixing.Mixing, order: np.ndarray
+) -> list[Finding]:
+    """Labels add their findings to those that need none, and replace only what they repeat."""
+    if groups.islands is None:
+        found = [
+            *mixing.merged(near, groups, tables),
+            *tears.torn(embedding, near, groups),
+            *mixing.separated(near, groups, tables),
+        ]
+        drawn = islands(embedding, near)
+        tables = mixing.Mixing.of(near, drawn)
     else:
-        text = f"{len(sound):,} of {total:,} groups {'is' if len(sound) == 1 else 'are'} "
-        text += f"not merged, torn or falsely set apart: {names}."
-    text += f" Too scattered to count among them: {listed(thinned)}." if thinned else ""
-    yield text + (f" Groups under {FEWEST_ROWS} rows ({small:,}) are not judged." if small else "")
+        found = []
+        drawn = groups
+    of_islands = [*mixing.merged(near, drawn, tables), *tears.torn_islands(embedding, near, drawn)]
+    bundles = [*folds.folds(near, order), *folds.seams(embedding, near, order)]
+    bundles = [x for x in bundles if not _is_repeated(x, of_islands)]
+    if drawn is groups:
+        return of_islands + [_attributed(x, groups) for x in bundles]
+    rest = [x for x in of_islands + bundles if not _is_repeated(x, found)]
+    return found + [_attributed(x, groups) for x in rest]
 
 
-def _placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
-    if flagged.mean() < FEW_MISPLACED:
-        yield (
-            f"{'Few points are' if flagged.any() else 'No point is'} misplaced. On average "
-            f"{share(near.kept)} of a point's {near.k} nearest in the "
-            "map are true neighbours."
-        )
+def _is_repeated(finding: Finding, earlier: list[Finding]) -> bool:
+    """Whether one of them names the same fault, in most of the same rows."""
+    for other in earlier:
+        if other.kind not in SAME_FAULT[finding.kind]:
+            continue
+        if finding.links is None:
+            is_named = np.isin(finding.rows, other.rows)
+        else:
+            is_named = np.isin(finding.links, other.rows).all(axis=1)
+            for side in other.sides:
+                is_named &= ~np.isin(finding.links, side).all(axis=1)
+        if is_named.mean() > REPEATED:
+            return True
+    return False
+
+
+def _attributed(finding: Finding, groups: Groups) -> Finding:
+    """With the groups that have more than a few of its rows, those with the most first."""
+    counts = np.bincount(groups.codes[finding.rows])
+    most = np.argsort(-counts, stable=True)
+    most = most[counts[most] >= min(FEWEST_ROWS, counts.max())].tolist()
+    where = f" It lies in {groups.listed(most)}." if len(groups.names) > 1 else ""
+    return replace(finding, groups=tuple(groups.names[g] for g in most), text=finding.text + where)
+
+
+def _weight(finding: Finding) -> int:
+    """The rows that it concerns, less the main piece of a torn group."""
+    is_in_pieces = finding.kind == "torn" and finding.links is None
+    return finding.rows.size - (finding.sides[0].size if is_in_pieces else 0)
+
+
+def _on(device: Device, finding: Finding) -> Finding:
+    return replace(
+        finding,
+        rows=device.asarray(finding.rows),
+        sides=tuple(map(device.asarray, finding.sides)),
+        links=None if finding.links is None else device.asarray(finding.links),
+    )

@@ -11,6 +11,7 @@ import numpy as np
 
 from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
+from drstable_xp.diagnosis.results import in_words
 from drstable_xp.errors import Argument, Message
 from drstable_xp.quality.labels import Labels
 from drstable_xp.spaces.base import Space
@@ -19,7 +20,7 @@ FEWEST_ROWS = 5  # a smaller group is in the tables, but in no finding
 MOST_GROUPS = 2000
 ISLAND_SAMPLE, ISLAND_REACH = 5000, 1.0
 LEAST_ISLAND, LEAST_PART = 0.005, 0.02  # as shares of all rows, and of the island
-LONGEST_NAME = 60
+LONGEST_NAME, MOST_LISTED = 60, 5
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,14 @@ class Groups:
         name = "".join(c if c.isprintable() else " " for c in str(self.names[group]))
         name = name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
         return f'"{name}"' if self.islands is None else name
+
+    def listed(self, some: list[int]) -> str:
+        more = [f"{len(some) - MOST_LISTED:,} more"] if len(some) > MOST_LISTED else []
+        return in_words([*map(self.called, some[:MOST_LISTED]), *more])
+
+    def largest(self, most: int) -> list[int]:
+        """Of those that are judged."""
+        return [g for g in np.argsort(-self.sizes, stable=True)[:most].tolist() if self.judged[g]]
 
 
 def pair_counts(first: np.ndarray, second: np.ndarray, count: int) -> Any:

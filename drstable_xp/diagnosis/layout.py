@@ -32,7 +32,7 @@ def readings(
     original: Space, embedding: Space, near: Neighbourhoods, groups: Groups, execution: Execution
 ) -> dict[str, Reading]:
     """Only those that there are enough groups for."""
-    chosen = [g for g in np.argsort(-groups.sizes, stable=True)[:MOST_GROUPS] if groups.judged[g]]
+    chosen = groups.largest(MOST_GROUPS)
     if len(chosen) < 2:
         return {}
     members, sides = [groups.members[g] for g in chosen], []

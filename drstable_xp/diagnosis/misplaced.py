@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.groups import Groups
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
 from drstable_xp.diagnosis.results import Finding, share
@@ -39,6 +40,33 @@ def by_chance(near: Neighbourhoods) -> Finding | None:
         f"neighbours, and chance would keep {share(chance)}.",
         figures={"kept": kept, "chance": chance},
         rows=np.arange(near.n),
+    )
+
+
+def on_spots(near: Neighbourhoods, reaches: np.ndarray) -> Iterator[Finding]:
+    """Points that coincide have no order, so their neighbours in the map say nothing.
+
+    `reaches` has the distance in the map from each row to its last neighbour.
+    """
+    if not (is_piled := reaches <= 0).any():
+        return
+    spots = pieces.components(
+        near.embedded, np.broadcast_to(is_piled[:, None], near.embedded.shape)
+    )
+    differs = is_piled & (near.embedded_ranks.max(axis=1) > near.k)
+    is_spot = np.bincount(spots) > far_rank(near.n, near.k)
+    is_spot &= np.bincount(spots, differs) > near.k
+    rows = np.flatnonzero(is_spot[spots]) if spots.any() else np.arange(near.n)
+    if not rows.size:
+        return
+    count = np.unique(spots[rows]).size
+    yield Finding(
+        kind="misplaced",
+        groups=(),
+        text=f"{'All ' if rows.size == near.n else ''}{rows.size:,} points are drawn on "
+        f"{'one spot' if count == 1 else f'{count} spots'}, though they differ in the data.",
+        figures={"share": rows.size / near.n, "spots": count},
+        rows=rows,
     )
 
 

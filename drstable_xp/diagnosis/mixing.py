@@ -52,16 +52,14 @@ def _depths(groups: Groups) -> np.ndarray:
 
 
 def merged(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
-    for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED, groups):
+    for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED, groups, is_mutual=False):
         if groups.islands is None or groups.islands[g] == groups.islands[h]:
             rows = _rows(near.embedded, near.true, groups, g, h)
             yield _finding("merged", "are merged", groups, mixing, g, h, rows)
 
 
 def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
-    if groups.islands is not None:  # for islands, that is a tear
-        return
-    for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED, groups):
+    for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED, groups, is_mutual=True):
         rows = _rows(near.true, near.embedded, groups, g, h)
         yield _finding(
             "separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows
@@ -69,13 +67,19 @@ def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[
 
 
 def _changed(
-    more: Any, less: Any, rules: Sequence[tuple[float, float]], groups: Groups
+    more: Any, less: Any, rules: Sequence[tuple[float, float]], groups: Groups, is_mutual: bool
 ) -> list[list[int]]:
-    """Each pair once, led by the group whose share changed more."""
+    """Each pair once, led by the group whose share changed more.
+
+    With `is_mutual`, links count only as far as they are returned: many rows can point at a few
+    hubs of another group, which do not point back.
+    """
     totals = more.sum(axis=1)  # those of `less` too
 
     def judged(g: np.ndarray, h: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         a, b = more[g, h], less[g, h]
+        if is_mutual:
+            a = np.minimum(a, more[h, g])
         change = a / totals[g] - b / totals[g]
         met = [(change >= x) & (a + more[h, g] >= ratio * (b + less[h, g])) for x, ratio in rules]
         passes = np.logical_or.reduce(met) & groups.judged[g] & groups.judged[h] & (g != h)

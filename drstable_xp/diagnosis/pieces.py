@@ -42,7 +42,7 @@ def drawn(
     )
     if nearest.shape[1] > LINKS and not _is_a_line(lengths):
         nearest, lengths = nearest[:, :LINKS], lengths[:, :LINKS]
-    parts = _components(nearest, lengths / reach <= lengths.max(axis=1)[nearest])
+    parts = components(nearest, lengths / reach <= lengths.max(axis=1)[nearest])
     parts = large(parts, max(FEWEST_ROWS, least_share * chosen.size))
     if parts.max() < 1:
         return found + 1
@@ -70,10 +70,11 @@ def connected(nearest: np.ndarray) -> np.ndarray:
     mutual = np.zeros(nearest.shape, bool)
     for column in nearest.T:
         mutual |= column[nearest] == own
-    return _components(nearest, mutual)
+    return components(nearest, mutual)
 
 
-def _components(nearest: np.ndarray, holds: np.ndarray) -> np.ndarray:
+def components(nearest: np.ndarray, holds: np.ndarray) -> np.ndarray:
+    """Those of the graph of the links that hold, in no order."""
     from scipy.sparse import coo_array, csgraph
 
     ends = (np.nonzero(holds)[0], nearest[holds])

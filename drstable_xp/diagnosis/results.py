@@ -25,6 +25,11 @@ def share(value: float) -> str:
     return f"{value:.0%}"
 
 
+def in_words(items: list[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Finding:
     """One way in which a map misleads. docs/guides/diagnosing.md defines each kind.

@@ -10,18 +10,20 @@ import numpy as np
 from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.groups import Groups, pair_counts
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, distances
-from drstable_xp.diagnosis.results import Finding
+from drstable_xp.diagnosis.results import Finding, in_words
 from drstable_xp.spaces.base import Space
 
 GROUP_SAMPLE, LEAST_PIECE, REACH = 500, 0.02, 1.5
 LEAST_JOIN = 0.45  # the links across the gap, over those across a cut through a piece
+LEAST_WIDTH = 3.7  # their length in the map, over that of the same rows' links within a piece
 CUTS = (1 / 3, 1 / 2, 2 / 3)
 FEWEST_LINKS = 8
+SHOWN_LINKS = 50
 
 
 @dataclass(frozen=True)
-class Seam:
-    """A gap between two pieces, and how many rows it parts from a true neighbour."""
+class Gap:
+    """It lies between two pieces. `parted` counts the rows that it parts from a true neighbour."""
 
     larger: int
     smaller: int
@@ -30,64 +32,89 @@ class Seam:
 
 
 def torn(embedding: Space, near: Neighbourhoods, groups: Groups) -> Iterator[Finding]:
-    if groups.islands is not None:
-        yield from _torn_islands(embedding, near, groups, groups.islands)
-        return
     parted = (groups.codes[near.true] == groups.codes[:, None]) & (near.true_ranks > near.k)
     losses = np.bincount(groups.codes, parted.sum(axis=1))
     for group in np.flatnonzero(losses >= 2 * FEWEST_LINKS).tolist():
         rows = groups.members[group]
         parts = pieces.drawn(embedding, near, rows, GROUP_SAMPLE, LEAST_PIECE, REACH)
-        if not (found := seams(embedding, near, rows, parts)):
+        if not (found := _gaps(embedding, near, rows, parts)):
             continue
-        sizes = np.bincount(parts + 1)[1:]
-        *others, last = sizes[np.unique([(x.larger, x.smaller) for x in found])].tolist()
-        off = np.isin(parts, [x.smaller for x in found])
+        sizes = np.bincount(parts + 1)
+        joined = sizes[1:][np.unique([(x.larger, x.smaller) for x in found])]
+        text = f"{groups.called(group)} is torn: its {rows.size:,} points are drawn in pieces of "
+        text += _counts(sizes[1:])
+        if sizes[0]:
+            text += f", with {sizes[0]:,} astray"
+        which = "The pieces" if joined.size == sizes.size - 1 else f"Those of {_counts(joined)}"
         parted = sum(x.parted for x in found)
         yield Finding(
             kind="torn",
             groups=(groups.names[group],),
-            text=f"{groups.called(group)} is torn: it is drawn in pieces of "
-            f"{', '.join(f'{x:,}' for x in others)} and {last:,} points that are joined in the "
-            f"data. The gap parts {parted:,} points from a true neighbour.",
+            text=f"{text}. {which} are joined in the data, and the gap parts {parted:,} points "
+            "from a true neighbour.",
             figures={
-                "pieces": len(others) + 1,
+                "pieces": sizes.size - 1,
                 "parted": parted,
                 "join": max(x.join for x in found),
             },
-            rows=rows[off],
+            rows=rows[parts >= 0],
+            sides=tuple(rows[parts == piece] for piece in range(sizes.size - 1)),
         )
 
 
-def _torn_islands(
-    embedding: Space, near: Neighbourhoods, groups: Groups, islands: np.ndarray
-) -> Iterator[Finding]:
-    """The groups of each two islands stand for the pieces."""
+def _counts(sizes: np.ndarray) -> str:
+    return in_words([f"{x:,}" for x in sizes.tolist()])
+
+
+def torn_islands(embedding: Space, near: Neighbourhoods, groups: Groups) -> Iterator[Finding]:
+    """The groups of each two islands stand for the pieces.
+
+    One side is the smaller group, and the other is the edge that it was torn from.
+    """
+    assert groups.islands is not None
     by_size = np.argsort(-groups.sizes, stable=True)
     parts = np.argsort(by_size)[groups.codes]
-    for seam in seams(embedding, near, np.arange(near.n), parts):
-        a, b = by_size[seam.larger], by_size[seam.smaller]
-        if islands[a] != islands[b]:
-            yield Finding(
-                kind="torn",
-                groups=(groups.names[a], groups.names[b]),
-                text=f"{groups.called(b).capitalize()} is torn from {groups.called(a)}: its "
-                f"{groups.sizes[b]:,} points are drawn apart, but the two are joined in the data. "
-                f"The gap parts {seam.parted:,} points from a true neighbour.",
-                figures={"pieces": 2, "parted": seam.parted, "join": seam.join},
-                rows=groups.members[b],
-            )
+    is_lost = near.true_ranks > near.k
+    for gap in _gaps(embedding, near, np.arange(near.n), parts):
+        a, b = by_size[gap.larger], by_size[gap.smaller]
+        if groups.islands[a] == groups.islands[b]:
+            continue
+        larger, smaller = groups.members[a], groups.members[b]
+        is_edge = np.isin(larger, near.true[smaller][is_lost[smaller]])
+        is_edge |= (np.isin(near.true[larger], smaller) & is_lost[larger]).any(axis=1)
+        sides = larger[is_edge], smaller
+        yield Finding(
+            kind="torn",
+            groups=(groups.names[a], groups.names[b]),
+            text=f"{groups.called(b).capitalize()} is torn from {groups.called(a)}: its "
+            f"{groups.sizes[b]:,} points are drawn apart, but the two are joined in the data. "
+            f"The gap parts {gap.parted:,} points from a true neighbour.",
+            figures={"pieces": 2, "parted": gap.parted, "join": gap.join},
+            rows=np.union1d(*sides),
+            sides=sides,
+            links=links_across(embedding, near, sides),
+        )
 
 
-def seams(
-    embedding: Space, near: Neighbourhoods, rows: np.ndarray, parts: np.ndarray
-) -> list[Seam]:
+def links_across(
+    embedding: Space, near: Neighbourhoods, sides: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """Some rows of the first side, spread along it, each with its nearest on the second."""
+    one, other = sides
+    is_across = np.isin(near.true[one], other) & (near.true_ranks[one] > near.k)
+    links = np.column_stack([one, near.true[one, is_across.argmax(axis=1)]])
+    links = links[is_across.any(axis=1)]
+    links = links[_in_line(embedding, links[:, 0])]
+    return links[:: 1 + (len(links) - 1) // SHOWN_LINKS]
+
+
+def _gaps(embedding: Space, near: Neighbourhoods, rows: np.ndarray, parts: np.ndarray) -> list[Gap]:
     """The gaps across which the data is about as well joined as it is within the pieces.
 
     The yardstick is a cut through the smaller piece. It is crossed by many links in
     noisy data and by few on a thin sheet, so no fixed share of the links could serve. Links are
     counted in the direction that has fewer: a small, distinct clump must point at something, but
-    little points back.
+    little points back. Stretching opens gaps too, but no wider than the links beside them are long.
     """
     count = parts.max() + 1
     if count < 2:
@@ -97,26 +124,50 @@ def seams(
     sizes = np.bincount(parts + 1)[1:]
     own = parts[:, None]
     theirs = parts[lists]
-    cross_ranks = lost & (own != theirs) & (np.minimum(own, theirs) >= 0)
-    cross_ranks &= np.arange(near.k) < np.minimum(sizes[own], sizes[theirs]) // 2
-    cells = pair_counts(np.repeat(parts, cross_ranks.sum(axis=1)), theirs[cross_ranks], count)
+    crosses = lost & (own != theirs) & (np.minimum(own, theirs) >= 0)
+    crosses &= np.arange(near.k) < np.minimum(sizes[own], sizes[theirs]) // 2
+    is_inside = (own == theirs) & (lists != np.arange(rows.size)[:, None])
+    cells = pair_counts(np.repeat(parts, crosses.sum(axis=1)), theirs[crosses], count)
     linked = np.column_stack((cells.minimum(cells.T) >= FEWEST_LINKS).nonzero())
     found, middles = [], {}
     for larger, smaller in sorted(linked[linked[:, 0] < linked[:, 1]].tolist()):
         if smaller not in middles:
-            middles[smaller] = _across_a_cut(embedding, near, rows[parts == smaller])
+            middles[smaller] = across_a_cut(embedding, near, rows[parts == smaller])
         both = cells[larger, smaller], cells[smaller, larger]
-        if (join := float(min(both) / max(middles[smaller], 1))) >= LEAST_JOIN:
-            ends = (own + theirs == larger + smaller) & (np.minimum(own, theirs) == larger)
-            found.append(Seam(larger, smaller, int((cross_ranks & ends).any(axis=1).sum()), join))
+        join = float(min(both) / max(middles[smaller], 1))
+        if join < LEAST_JOIN:
+            continue
+        is_across = crosses & (own + theirs == larger + smaller)
+        is_across &= np.minimum(own, theirs) == larger
+        is_parted = is_across.any(axis=1)
+        across, inside = (
+            _median_length(embedding, near, rows, x)
+            for x in (is_across, is_inside & is_parted[:, None])
+        )
+        if across >= LEAST_WIDTH * inside:
+            found.append(Gap(larger, smaller, int(is_parted.sum()), join))
     return found
 
 
-def _across_a_cut(embedding: Space, near: Neighbourhoods, rows: np.ndarray) -> int:
-    """The most links of the data that cross one of a few cuts along a piece of the map."""
-    from_one = distances(embedding, rows, rows[distances(embedding, rows, rows[0]).argmax()])
-    from_other = distances(embedding, rows, rows[from_one.argmax()])
-    along = np.argsort(np.argsort(from_one - from_other, stable=True)) / rows.size
+def _median_length(
+    embedding: Space, near: Neighbourhoods, rows: np.ndarray, is_taken: np.ndarray
+) -> float:
+    """In the map, of some links of `rows` to their true neighbours."""
+    at, column = np.nonzero(is_taken)
+    lengths = distances(embedding, rows[at], near.true[rows[at], column])
+    return float(np.median(lengths)) if lengths.size else 0.0
+
+
+def _in_line(space: Space, rows: np.ndarray) -> np.ndarray:
+    """The order of `rows` from one of their far ends to the other."""
+    from_one = distances(space, rows, rows[distances(space, rows, rows[0]).argmax()])
+    from_other = distances(space, rows, rows[from_one.argmax()])
+    return np.argsort(from_one - from_other, stable=True)
+
+
+def across_a_cut(space: Space, near: Neighbourhoods, rows: np.ndarray) -> int:
+    """The most links of the data that cross one of a few cuts through `rows` in `space`."""
+    along = np.argsort(_in_line(space, rows)) / rows.size
     ends = along[pieces.within(near.true[:, : rows.size // 2], rows)]
     own = along[:, None]
     return max(

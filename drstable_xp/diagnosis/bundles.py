@@ -1,0 +1,82 @@
+"""Bundles: the links of one space that join the same two regions, far apart in the other space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from drstable_xp.diagnosis import pieces
+
+MOST_CELLS = 150
+FEWEST_LINKS = 16  # each way
+
+
+def bundles(
+    lists: np.ndarray, is_far: np.ndarray, other_lists: np.ndarray, order: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows on the two sides of each bundle among the links of `lists` that are far.
+
+    The other space is divided into cells, around rows that are drawn from `order`. Links between
+    cells that touch are left out.
+    """
+    if not is_far.any():
+        return
+    cell, touch = _cells(other_lists, order)
+    is_far = is_far & ~touch[cell[:, None], cell[lists]]
+    starts, ends = np.nonzero(is_far)[0], lists[is_far]
+    is_linked = np.zeros_like(touch)
+    is_linked[cell[starts], cell[ends]] = True
+    bundle_of = _parallel(is_linked & is_linked.T, touch)
+    there = bundle_of[cell[starts], cell[ends]]
+    reverse = np.zeros(bundle_of.max() + 1, np.int64)
+    reverse[bundle_of] = bundle_of.T
+    is_large = np.bincount(there, minlength=reverse.size) >= FEWEST_LINKS
+    # Noise makes a bundle that is its own reverse, and so has no two sides.
+    for bundle in np.flatnonzero(
+        is_large & is_large[reverse] & (reverse > np.arange(reverse.size))
+    ):
+        forward, backward = there == bundle, there == reverse[bundle]
+        one = np.union1d(starts[forward], ends[backward])
+        other = np.union1d(ends[forward], starts[backward])
+        yield np.setdiff1d(one, other), np.setdiff1d(other, one)
+
+
+def _cells(lists: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell, and which cells touch. The last, of rows that none reached, touches all."""
+    n, k = lists.shape
+    count = min(MOST_CELLS, n // k)
+    cell = np.full(n, -1, np.int32)
+    cell[order[np.random.default_rng(0).permutation(n)[:count]]] = np.arange(count)
+    cell = pieces.spread(cell, lists)
+    cell[cell < 0] = count
+    links = np.eye(count + 1, dtype=np.int64)
+    for column in lists.T:
+        np.add.at(links, (cell, cell[column]), 1)
+    touch = links + links.T > 1
+    touch[-1] = touch[:, -1] = True
+    return cell, touch
+
+
+def _parallel(is_linked: np.ndarray, touch: np.ndarray) -> np.ndarray:
+    """The bundle of each ordered pair of cells, from 1; 0 if the two are not linked.
+
+    Two pairs are in one bundle if they share one cell and their others touch. If no cell touches
+    both ends of either, they need only touch at both ends. Near a crease, that would lead from a
+    pair to its own reverse.
+    """
+    from scipy.sparse import csgraph, csr_array, vstack
+
+    first, second = np.nonzero(is_linked)
+    found = np.zeros(touch.shape, np.int32)
+    if not first.size:
+        return found
+    is_distant = ~(touch[:, :-1] @ touch[:-1])[first, second]
+    steps = []
+    for cell in np.unique(first):
+        own = first == cell
+        ends = second[own, None]
+        is_step = own | (second == ends) | (is_distant[own, None] & is_distant)
+        steps.append(csr_array(is_step & touch[cell, first] & touch[ends, second]))
+    found[first, second] = 1 + csgraph.connected_components(vstack(steps), directed=False)[1]
+    return found

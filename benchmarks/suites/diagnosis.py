@@ -1,20 +1,22 @@
 """How often `diagnose` names planted faults and cries wolf, and its time beside `evaluate`.
 
 Faults are planted in t-SNE and UMAP maps of digits, MNIST, Fashion-MNIST and a swiss roll, and in
-t-SNE maps of six kinds of well-separated blobs. The seeds are not those that set the thresholds.
+t-SNE maps of six kinds of well-separated blobs. Folds and seams are planted in noisy sheets, tubes,
+rings, spheres and trees. The seeds are not those that set the thresholds.
 """
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy.stats import ortho_group
 
 import drstable_xp as dx
-from benchmarks import datasets, planted
+from benchmarks import continua, datasets, planted
 from benchmarks.rows import Row, Size, Target, slower
 from benchmarks.suites import fashion, refining
 
@@ -29,11 +31,17 @@ RATES = {
     "tears named without labels": None,
     "misplaced points flagged": (0.9, np.inf),
     "rotated copies with a finding": (-np.inf, 0),
-    "blob maps with a merge or a tear": (-np.inf, 0),
+    "blob maps with a merge, a tear or a fold": (-np.inf, 0),
     "the same without labels": (-np.inf, 0),
     "the same with two blobs to a label": (-np.inf, 0),
     "blob maps with 2% misplaced": (-np.inf, 0),
     "blob points misplaced": None,
+}
+CONTINUA_SEED = 100
+CONTINUA_RATES = {
+    "folds named": (0.95, np.inf),
+    "seams named": (0.95, np.inf),
+    "sound or stretched maps with a merge, a tear or a fold": (-np.inf, 0.02),
 }
 
 
@@ -56,7 +64,7 @@ def names(found: dx.Diagnosis, kind: str, *groups: Any) -> bool:
 
 
 def complains(found: dx.Diagnosis) -> bool:
-    return any(x.kind in ("merged", "torn") for x in found.findings)
+    return any(x.kind in ("merged", "torn", "folded") for x in found.findings)
 
 
 def trials(is_blobs: bool, X: Any, Y: Any, labels: Any, rng: Any) -> Iterator[tuple[str, float]]:
@@ -80,7 +88,7 @@ def trials(is_blobs: bool, X: Any, Y: Any, labels: Any, rng: Any) -> Iterator[tu
     for given in labels, None:
         yield "rotated copies with a finding", bool(look(turned, labels=given).findings)
     if is_blobs:
-        yield "blob maps with a merge or a tear", complains(found := look(Y))
+        yield "blob maps with a merge, a tear or a fold", complains(found := look(Y))
         yield "the same without labels", complains(look(Y, labels=None))
         yield "the same with two blobs to a label", complains(look(Y, labels=labels // 2))
         yield "blob maps with 2% misplaced", found.misplaced.mean() >= 0.02
@@ -94,6 +102,23 @@ def rates(rows: np.ndarray) -> list[float]:
         for name, outcome in trials(*each, rng):
             outcomes[name].append(outcome)
     return [100 * float(np.mean(outcomes[name])) for name in RATES]
+
+
+def continua_rates(rows: np.ndarray) -> list[float]:
+    """Each shape at every size, width and noise; a small run takes only the smallest."""
+    sizes = [n for n in continua.ROWS if n <= len(rows)]
+    widths = continua.WIDTHS if len(sizes) > 1 else continua.WIDTHS[:1]
+    outcomes, rng = defaultdict(list), np.random.default_rng(CONTINUA_SEED)
+    for shape, n, width, noise in product(continua.SHAPES.values(), sizes, widths, continua.NOISES):
+        points, drawings = shape(n, rng)
+        X = continua.lifted(points, width, noise, rng)
+        for drawing in drawings.values():
+            found = dx.diagnose(X, drawing.points)
+            outcome = (
+                continua.is_named(found.findings, drawing) if drawing.kind else complains(found)
+            )
+            outcomes[drawing.kind].append(outcome)
+    return [100 * float(np.mean(outcomes[kind])) for kind in ("folded", "torn", None)]
 
 
 def timed(function: Any, X: np.ndarray, Y: np.ndarray, labels: Any, accelerator: str) -> list[Any]:
@@ -110,16 +135,22 @@ def labelled_map(n: int) -> tuple[np.ndarray, ...]:
     return *fashion.mapped("tsne", n), datasets.fashion_labels(n)
 
 
-def rows(size: Size) -> Iterator[Row]:
+def percentages(bounds: Mapping[str, tuple[float, float] | None]) -> list[Target]:
     def rate(at: int, name: str) -> Target:
-        low, high = RATES[name] or (-np.inf, np.inf)
+        low, high = bounds[name] or (-np.inf, np.inf)
         return Target(
             f"% of {name}", lambda x, _: float(x.outputs[at]), None, 100 * low, 100 * high
         )
 
-    targets = [rate(at, name) for at, name in enumerate(RATES)]
+    return [rate(at, name) for at, name in enumerate(bounds)]
+
+
+def rows(size: Size) -> Iterator[Row]:
+    once = partial(Row, data=refining.count, repeats=1, warm=False)
     n = max(size(2000), 320)
-    yield Row("rates", rates, refining.count, n, targets, repeats=1, needs="openTSNE", warm=False)
+    yield once("rates", rates, n=n, targets=percentages(RATES), needs="openTSNE")
+    n = max(size(max(continua.ROWS)), min(continua.ROWS))
+    yield once("folds and seams", continua_rates, n=n, targets=percentages(CONTINUA_RATES))
     for accelerator, needs, repeats in ("numba", "numba", 3), ("off", None, 1):
         row = partial(Row, data=labelled_map, n=size(70_000), needs=needs, repeats=repeats)
         peer = row(

@@ -20,6 +20,7 @@ def findings_as_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
             "kind": x.kind,
             "groups": [str(label) for label in x.groups],
             "rows": x.rows.shape[0],
+            "sides": [side.shape[0] for side in x.sides],
             "text": x.text,
             "figures": x.figures,
         }

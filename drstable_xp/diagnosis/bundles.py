@@ -7,15 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from drstable_xp.diagnosis import pieces
+from drstable_xp.diagnosis.groups import FEWEST_ROWS
 
 MOST_CELLS = 150
-FEWEST_LINKS = 16  # each way
+FEWEST_LINKS = 12  # each way
+
+Sides = tuple[np.ndarray, np.ndarray]
 
 
 def bundles(
     lists: np.ndarray, is_far: np.ndarray, other_lists: np.ndarray, order: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows on the two sides of each bundle among the links of `lists` that are far.
+) -> Iterator[Sides]:
+    """The two sides of each bundle among the far links of `lists`, the larger first.
 
     The other space is divided into cells, around rows that are drawn from `order`. Links between
     cells that touch are left out.
@@ -24,7 +27,7 @@ def bundles(
         return
     cell, touch = _cells(other_lists, order)
     is_far = is_far & ~touch[cell[:, None], cell[lists]]
-    starts, ends = np.nonzero(is_far)[0], lists[is_far]
+    starts, ends = np.nonzero(is_far)[0].astype(np.int32), lists[is_far]
     is_linked = np.zeros_like(touch)
     is_linked[cell[starts], cell[ends]] = True
     bundle_of = _parallel(is_linked & is_linked.T, touch)
@@ -33,13 +36,14 @@ def bundles(
     reverse[bundle_of] = bundle_of.T
     is_large = np.bincount(there, minlength=reverse.size) >= FEWEST_LINKS
     # Noise makes a bundle that is its own reverse, and so has no two sides.
-    for bundle in np.flatnonzero(
-        is_large & is_large[reverse] & (reverse > np.arange(reverse.size))
-    ):
+    is_first = np.arange(reverse.size) < reverse
+    for bundle in np.flatnonzero(is_first & is_large & is_large[reverse]):
         forward, backward = there == bundle, there == reverse[bundle]
-        one = np.union1d(starts[forward], ends[backward])
-        other = np.union1d(ends[forward], starts[backward])
-        yield np.setdiff1d(one, other), np.setdiff1d(other, one)
+        one = np.union1d(starts[forward], ends[backward]).astype(np.int64)
+        other = np.union1d(ends[forward], starts[backward]).astype(np.int64)
+        one, other = np.setdiff1d(one, other), np.setdiff1d(other, one)
+        if min(one.size, other.size) >= FEWEST_ROWS:
+            yield (one, other) if one.size >= other.size else (other, one)
 
 
 def _cells(lists: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,18 +69,20 @@ def _parallel(is_linked: np.ndarray, touch: np.ndarray) -> np.ndarray:
     both ends of either, they need only touch at both ends. Near a crease, that would lead from a
     pair to its own reverse.
     """
-    from scipy.sparse import csgraph, csr_array, vstack
+    from scipy.sparse import coo_array, csgraph
 
     first, second = np.nonzero(is_linked)
-    found = np.zeros(touch.shape, np.int32)
-    if not first.size:
-        return found
     is_distant = ~(touch[:, :-1] @ touch[:-1])[first, second]
-    steps = []
-    for cell in np.unique(first):
-        own = first == cell
-        ends = second[own, None]
-        is_step = own | (second == ends) | (is_distant[own, None] & is_distant)
-        steps.append(csr_array(is_step & touch[cell, first] & touch[ends, second]))
-    found[first, second] = 1 + csgraph.connected_components(vstack(steps), directed=False)[1]
+    bundle = np.arange(first.size)
+    for cell in np.unique(first):  # one at a time, since all the steps can take much memory
+        own = np.flatnonzero(first == cell)[:, None]
+        beside = np.flatnonzero(touch[cell, first])
+        is_step = (first[beside] == cell) | (second[beside] == second[own])
+        is_step |= is_distant[beside] & is_distant[own]
+        i, j = np.nonzero(is_step & touch[second[own], second[beside]])
+        ends = bundle[own[i, 0]], bundle[beside[j]]
+        steps = coo_array((np.ones(i.size, bool), ends), shape=(first.size, first.size))
+        bundle = csgraph.connected_components(steps, directed=False)[1][bundle]
+    found = np.zeros(touch.shape, np.int32)
+    found[first, second] = bundle + 1
     return found

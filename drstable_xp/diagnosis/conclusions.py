@@ -14,7 +14,8 @@ from drstable_xp.spaces.base import Space
 
 FEW_MISPLACED = 0.02
 MOST_LOST = 0.15  # of a sound group's own neighbours, and of its points
-MOST_CUT = 100  # the largest groups stand for the rest
+MOST_CUT = 100  # only the largest groups are cut
+BORDER = 0.6  # the links across a group's border, over those across a cut through it
 
 
 def sound(
@@ -46,29 +47,38 @@ def sound(
     yield text
 
 
-def joined(
-    original: Space, near: Neighbourhoods, groups: Groups, tables: mixing.Mixing
-) -> Iterator[str]:
-    """A group does not stand apart if its border is crossed about as often as a cut through it."""
-    inside = tables.in_data.diagonal()
-    border = np.minimum(tables.in_data.sum(axis=0), tables.in_data.sum(axis=1)) - inside
-    cut = groups.largest(MOST_CUT)
-    found = [
-        g
-        for g in sorted(cut)
-        if border[g] >= tears.FEWEST_LINKS
-        and border[g] >= BORDER * tears.across_a_cut(original, near, groups.members[g])
-    ]
+def joined(original: Space, near: Neighbourhoods, groups: Groups) -> Iterator[str]:
+    """A group does not stand apart if its border is crossed about as often as a cut through it.
+
+    Only rows that have most of their neighbours in their own group count: a stray in another
+    group's midst has many links to it, even where a valley lies between the two.
+    """
+    is_own = groups.codes[near.true] == groups.codes[:, None]
+    is_core = is_own.mean(axis=1) > 0.5
+    crosses = ~is_own & is_core[:, None] & is_core[near.true]
+    leaving = np.bincount(groups.codes, crosses.sum(axis=1))
+    entering = np.bincount(groups.codes[near.true[crosses]], minlength=leaving.size)
+
+    def is_joined(g: int) -> bool:
+        rows = groups.members[g]
+        core = rows[is_core[rows]]
+        if 2 * core.size <= rows.size:
+            return True
+        border = min(leaving[g], entering[g])
+        return border > 0 and border >= BORDER * tears.across_a_cut(original, near, core)
+
+    cut = [g for g in groups.largest(MOST_CUT) if groups.sizes[g] > near.k]
+    found = [g for g in sorted(cut) if is_joined(g)]
     if not found:
         return
-    among = f"the {len(cut):,} {'largest ' if len(cut) < groups.judged.sum() else ''}groups"
-    if len(found) == len(cut):
-        text = f"{among.capitalize()} do not stand apart in the data."
+    if len(found) == len(groups.names):
+        text = f"The {len(found):,} groups do"
     else:
-        verb = "does" if len(found) == 1 else "do"
-        text = f"{len(found):,} of {among} {verb} not stand apart in the data: "
-        text += f"{groups.listed(found)}."
-    yield f"{text} Neighbours cross such a group's border about as often as a cut through it."
+        text = f"{groups.listed(found)} {'does' if len(found) == 1 else 'do'}"
+    yield (
+        f"{text[0].upper()}{text[1:]} not stand apart in the data: neighbours cross the border "
+        "about as often as a cut through the group, or more."
+    )
 
 
 def placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
@@ -78,6 +88,3 @@ def placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
             f"On average {share(near.kept)} of a point's {near.k} nearest in the "
             "map are true neighbours."
         )
-
-
-BORDER = 0.6

@@ -8,8 +8,8 @@ import numpy as np
 
 from drstable_xp.core import validation
 from drstable_xp.core.typing import ArrayLike
-from drstable_xp.diagnosis import conclusions, folds, layout, misplaced, mixing, tears
-from drstable_xp.diagnosis.groups import FEWEST_ROWS, Groups, islands, labelled
+from drstable_xp.diagnosis import conclusions, layout, misplaced, mixing, regions
+from drstable_xp.diagnosis.groups import Groups, islands, labelled
 from drstable_xp.diagnosis.neighbourhoods import (
     Neighbourhoods,
     distances,
@@ -29,8 +29,6 @@ from drstable_xp.spaces.metrics import MetricLike
 
 NEIGHBOURS = 15
 KINDS = ("merged", "separated", "torn", "misplaced", "distances", "folded")
-SAME_FAULT = {"merged": ("merged",), "folded": ("merged",), "torn": ("torn", "separated")}
-REPEATED = 2 / 3
 
 
 @on_input_device
@@ -48,8 +46,8 @@ def diagnose(
 ) -> Diagnosis:
     """Say in plain sentences where a map misleads.
 
-    It names groups that are merged, separated or torn, flags misplaced points, and says whether
-    the groups' distances, sizes and densities can be read off the map.
+    It names folds and seams, and groups that are merged, separated or torn. It flags misplaced
+    points, and says whether the groups' distances, sizes and densities can be read off the map.
 
     Parameters
     ----------
@@ -58,7 +56,8 @@ def diagnose(
     embedding : array-like of shape (N, components)
         Coordinates of the same samples. Two data frames are matched by index.
     labels : array-like of shape (N,), optional
-        A group for each sample. By default the groups are the map's islands.
+        A group for each sample. By default the groups are the map's islands, which are
+        searched for faults either way.
     k : int, optional
         The number of neighbours: 15, or N/4 if that is less. The rules are calibrated at 15.
     metric : str or callable, default "euclidean"
@@ -128,7 +127,7 @@ def diagnosis(
     readings = layout.readings(original, embedding, near, groups, execution)
     reaches = distances(embedding, np.arange(near.n), near.embedded[:, -1])
     order = np.lexsort((near.true_ranks.sum(axis=1), reaches))  # the same in any order of the rows
-    of_regions = _of_regions(embedding, near, groups, tables, order)
+    of_regions = regions.findings(embedding, near, groups, tables, order)
     spots = list(misplaced.on_spots(near, reaches))
     findings = [
         *spots,
@@ -143,7 +142,7 @@ def diagnosis(
     )
     concluded = (
         *conclusions.sound(groups, tables, of_regions, flagged),
-        *conclusions.joined(original, near, groups, tables),
+        *conclusions.joined(original, near, groups),
         *(() if spots else conclusions.placed(near, flagged)),
         *layout.conclusions(readings),
     )
@@ -166,55 +165,6 @@ def diagnosis(
         k=k,
         **metric_names(original, embedding),
     )
-
-
-def _of_regions(
-    embedding: Space, near: Neighbourhoods, groups: Groups, tables: mixing.Mixing, order: np.ndarray
-) -> list[Finding]:
-    """Labels add their findings to those that need none, and replace only what they repeat."""
-    if groups.islands is None:
-        found = [
-            *mixing.merged(near, groups, tables),
-            *tears.torn(embedding, near, groups),
-            *mixing.separated(near, groups, tables),
-        ]
-        drawn = islands(embedding, near)
-        tables = mixing.Mixing.of(near, drawn)
-    else:
-        found = []
-        drawn = groups
-    of_islands = [*mixing.merged(near, drawn, tables), *tears.torn_islands(embedding, near, drawn)]
-    bundles = [*folds.folds(near, order), *folds.seams(embedding, near, order)]
-    bundles = [x for x in bundles if not _is_repeated(x, of_islands)]
-    if drawn is groups:
-        return of_islands + [_attributed(x, groups) for x in bundles]
-    rest = [x for x in of_islands + bundles if not _is_repeated(x, found)]
-    return found + [_attributed(x, groups) for x in rest]
-
-
-def _is_repeated(finding: Finding, earlier: list[Finding]) -> bool:
-    """Whether one of them names the same fault, in most of the same rows."""
-    for other in earlier:
-        if other.kind not in SAME_FAULT[finding.kind]:
-            continue
-        if finding.links is None:
-            is_named = np.isin(finding.rows, other.rows)
-        else:
-            is_named = np.isin(finding.links, other.rows).all(axis=1)
-            for side in other.sides:
-                is_named &= ~np.isin(finding.links, side).all(axis=1)
-        if is_named.mean() > REPEATED:
-            return True
-    return False
-
-
-def _attributed(finding: Finding, groups: Groups) -> Finding:
-    """With the groups that have more than a few of its rows, those with the most first."""
-    counts = np.bincount(groups.codes[finding.rows])
-    most = np.argsort(-counts, stable=True)
-    most = most[counts[most] >= min(FEWEST_ROWS, counts.max())].tolist()
-    where = f" It lies in {groups.listed(most)}." if len(groups.names) > 1 else ""
-    return replace(finding, groups=tuple(groups.names[g] for g in most), text=finding.text + where)
 
 
 def _weight(finding: Finding) -> int:

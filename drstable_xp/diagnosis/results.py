@@ -37,7 +37,7 @@ class Finding:
     Parameters
     ----------
     kind : str
-        "merged", "separated", "torn", "misplaced" or "distances".
+        "merged", "separated", "torn", "folded", "misplaced" or "distances". A seam is "torn".
     groups : tuple
         The labels concerned. For "misplaced", the three with the most such points.
     text : str
@@ -45,12 +45,14 @@ class Finding:
     figures : dict
         The numbers behind it, by name.
     rows : array of shape (rows,)
-        The positions of the rows that it concerns; none for "distances".
+        The positions of the rows that it concerns: those of `sides`, if it has any. Empty for
+        "distances".
     sides : tuple of arrays
         The rows on either side of a seam or a fold, or in each piece of a torn group.
         Empty for the other kinds.
     links : array of shape (pairs, 2), or None
-        For a seam, some pairs of rows that are neighbours in the data, with one on each side.
+        For a seam, up to 50 pairs of rows that are neighbours in the data, with one on each side
+        in the order of `sides`. An island that is torn from another has a seam too.
 
     Examples
     --------
@@ -117,7 +119,8 @@ class Diagnosis(Judgement):
     Attributes
     ----------
     findings : tuple of Finding
-        What may not be concluded, those that concern the most rows first. Empty if all is well.
+        What may not be concluded, those that concern the most rows first; a torn group's main
+        piece does not count. Empty if every check is passed.
     conclusions : tuple of str
         What may be.
     misplaced : array of shape (N,)

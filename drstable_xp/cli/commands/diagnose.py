@@ -50,9 +50,9 @@ def diagnose(
 ) -> None:
     """Say where a map misleads.
 
-    It names groups that are merged, separated or torn, counts the misplaced points, and says
-    whether the groups' distances, sizes and densities can be read off the map. Without labels
-    the groups are the map's islands. Files are read as by score.
+    It names folds and seams, and groups that are merged, separated or torn. It counts the
+    misplaced points, and says whether the groups' distances, sizes and densities can be read off
+    the map. Without labels the groups are the map's islands. Files are read as by score.
 
     \b
     Examples:

@@ -81,10 +81,14 @@ def joined(original: Space, near: Neighbourhoods, groups: Groups) -> Iterator[st
     )
 
 
-def placed(near: Neighbourhoods, flagged: np.ndarray) -> Iterator[str]:
-    if flagged.mean() < FEW_MISPLACED:
-        yield (
-            f"{'Few points are' if flagged.any() else 'No point is'} drawn alone among strangers. "
-            f"On average {share(near.kept)} of a point's {near.k} nearest in the "
-            "map are true neighbours."
-        )
+def placed(near: Neighbourhoods, flagged: np.ndarray, findings: list[Finding]) -> Iterator[str]:
+    """Only single points are flagged, which does not clear a map that has regions out of place."""
+    if flagged.mean() >= FEW_MISPLACED:
+        return
+    text = (
+        f"On average {share(near.kept)} of a point's {near.k} nearest in the map are true "
+        "neighbours."
+    )
+    if not findings:
+        text = f"{'Few points are' if flagged.any() else 'No point is'} misplaced. {text}"
+    yield text

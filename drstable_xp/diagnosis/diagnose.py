@@ -143,7 +143,7 @@ def diagnosis(
     concluded = (
         *conclusions.sound(groups, tables, of_regions, flagged),
         *conclusions.joined(original, near, groups),
-        *(() if spots else conclusions.placed(near, flagged)),
+        *conclusions.placed(near, flagged, spots + of_regions),
         *layout.conclusions(readings),
     )
     if noise := misplaced.by_chance(near):

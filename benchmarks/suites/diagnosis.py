@@ -37,7 +37,7 @@ RATES = {
     "blob maps with 2% misplaced": (-np.inf, 0),
     "blob points misplaced": None,
 }
-CONTINUA_SEED = 100
+CONTINUA_SEED = 101
 CONTINUA_RATES = {
     "folds named": (0.95, np.inf),
     "seams named": (0.95, np.inf),

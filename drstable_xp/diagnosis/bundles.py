@@ -8,9 +8,9 @@ import numpy as np
 
 from drstable_xp.diagnosis import pieces
 from drstable_xp.diagnosis.groups import FEWEST_ROWS
+from drstable_xp.diagnosis.tears import FEWEST_LINKS
 
 MOST_CELLS = 150
-FEWEST_LINKS = 12  # each way
 
 Sides = tuple[np.ndarray, np.ndarray]
 

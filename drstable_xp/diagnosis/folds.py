@@ -24,7 +24,7 @@ FOLD_BEYOND = 1.5  # the least median rank of a fold's links, as a multiple of `
 FOLD_ACROSS, SEAM_ACROSS = 0.225, 0.15
 FOLD_ROWS = 15  # on each side
 CLOSEST = 3  # a fold's share is of so few, or two regions that only border would have it
-ABRUPT, QUANTILE = 6, 0.97  # a seam's median rank, over that quantile of its sides' other ranks
+ABRUPT, QUANTILE = 5.5, 0.97  # a seam's median rank, over that quantile of its sides' other ranks
 
 
 @dataclass(frozen=True)

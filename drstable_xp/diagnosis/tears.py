@@ -23,10 +23,14 @@ SHOWN_LINKS = 50
 
 @dataclass(frozen=True)
 class Gap:
-    """It lies between two pieces. `parted` counts the rows that it parts from a true neighbour."""
+    """It lies between two pieces.
+
+    edge: the rows of the larger that lie along it. parted: how many rows lose a true neighbour.
+    """
 
     larger: int
     smaller: int
+    edge: np.ndarray
     parted: int
     join: float
 
@@ -74,15 +78,11 @@ def torn_islands(embedding: Space, near: Neighbourhoods, groups: Groups) -> Iter
     assert groups.islands is not None
     by_size = np.argsort(-groups.sizes, stable=True)
     parts = np.argsort(by_size)[groups.codes]
-    is_lost = near.true_ranks > near.k
     for gap in _gaps(embedding, near, np.arange(near.n), parts):
         a, b = by_size[gap.larger], by_size[gap.smaller]
         if groups.islands[a] == groups.islands[b]:
             continue
-        larger, smaller = groups.members[a], groups.members[b]
-        is_edge = np.isin(larger, near.true[smaller][is_lost[smaller]])
-        is_edge |= (np.isin(near.true[larger], smaller) & is_lost[larger]).any(axis=1)
-        sides = larger[is_edge], smaller
+        sides = gap.edge, groups.members[b]
         yield Finding(
             kind="torn",
             groups=(groups.names[a], groups.names[b]),
@@ -99,11 +99,13 @@ def torn_islands(embedding: Space, near: Neighbourhoods, groups: Groups) -> Iter
 def links_across(
     embedding: Space, near: Neighbourhoods, sides: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
-    """Some rows of the first side, spread along it, each with its nearest on the second."""
-    one, other = sides
-    is_across = np.isin(near.true[one], other) & (near.true_ranks[one] > near.k)
-    links = np.column_stack([one, near.true[one, is_across.argmax(axis=1)]])
-    links = links[is_across.any(axis=1)]
+    """Some rows of the first side, spread along it, each with a lost neighbour on the second."""
+    rows = np.concatenate(sides)
+    at, column = np.nonzero(near.true_ranks[rows] > near.k)
+    links = np.column_stack([rows[at], near.true[rows[at], column]])
+    links = np.vstack([links, links[:, ::-1]])
+    links = links[np.isin(links[:, 0], sides[0]) & np.isin(links[:, 1], sides[1])]
+    links = links[np.unique(links[:, 0], return_index=True)[1]]
     links = links[_in_line(embedding, links[:, 0])]
     return links[:: 1 + (len(links) - 1) // SHOWN_LINKS]
 
@@ -140,22 +142,23 @@ def _gaps(embedding: Space, near: Neighbourhoods, rows: np.ndarray, parts: np.nd
         is_across = crosses & (own + theirs == larger + smaller)
         is_across &= np.minimum(own, theirs) == larger
         is_parted = is_across.any(axis=1)
-        across, inside = (
-            _median_length(embedding, near, rows, x)
-            for x in (is_across, is_inside & is_parted[:, None])
-        )
-        if across >= LEAST_WIDTH * inside:
-            found.append(Gap(larger, smaller, int(is_parted.sum()), join))
+        lengths = _lengths(embedding, near, rows, is_across)
+        inside = _lengths(embedding, near, rows, is_inside & is_parted[:, None])
+        if inside.size and np.median(lengths) < LEAST_WIDTH * np.median(inside):
+            continue
+        links = np.column_stack([np.nonzero(is_across)[0], lists[is_across]])
+        ends = np.unique(links[lengths >= np.median(lengths) / 2])  # the two may also all but touch
+        edge = rows[ends[parts[ends] == larger]]
+        found.append(Gap(larger, smaller, edge, int(is_parted.sum()), join))
     return found
 
 
-def _median_length(
+def _lengths(
     embedding: Space, near: Neighbourhoods, rows: np.ndarray, is_taken: np.ndarray
-) -> float:
+) -> np.ndarray:
     """In the map, of some links of `rows` to their true neighbours."""
     at, column = np.nonzero(is_taken)
-    lengths = distances(embedding, rows[at], near.true[rows[at], column])
-    return float(np.median(lengths)) if lengths.size else 0.0
+    return distances(embedding, rows[at], near.true[rows[at], column])
 
 
 def _in_line(space: Space, rows: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from drstable_xp.diagnosis.groups import FEWEST_ROWS
 from drstable_xp.diagnosis.tears import FEWEST_LINKS
 
 MOST_CELLS = 150
+MOST_SLACK = 2  # the steps from cell to cell that part two links of a bundle, at either end
 
 Sides = tuple[np.ndarray, np.ndarray]
 
@@ -65,21 +66,23 @@ def _cells(lists: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def _parallel(is_linked: np.ndarray, touch: np.ndarray) -> np.ndarray:
     """The bundle of each ordered pair of cells, from 1; 0 if the two are not linked.
 
-    Two pairs are in one bundle if they share one cell and their others touch. If no cell touches
-    both ends of either, they need only touch at both ends. Near a crease, that would lead from a
+    Two pairs are in one bundle if they share one cell and their others touch. The further apart
+    their own two cells lie, the more both ends may differ. Near a crease, that would lead from a
     pair to its own reverse.
     """
     from scipy.sparse import coo_array, csgraph
 
     first, second = np.nonzero(is_linked)
-    is_distant = ~(touch[:, :-1] @ touch[:-1])[first, second]
+    hops = csgraph.shortest_path(touch[:-1, :-1].astype(float), unweighted=True)
+    hops = hops.clip(max=MOST_SLACK + 2).astype(np.int8)
+    slack = hops[first, second] - 2
     bundle = np.arange(first.size)
     for cell in np.unique(first):  # one at a time, since all the steps can take much memory
         own = np.flatnonzero(first == cell)[:, None]
-        beside = np.flatnonzero(touch[cell, first])
-        is_step = (first[beside] == cell) | (second[beside] == second[own])
-        is_step |= is_distant[beside] & is_distant[own]
-        i, j = np.nonzero(is_step & touch[second[own], second[beside]])
+        beside = np.flatnonzero(hops[cell, first] <= MOST_SLACK)
+        at_first, at_second = hops[cell, first[beside]], hops[second[own], second[beside]]
+        is_step = np.maximum(at_first, at_second) <= np.minimum(slack[own], slack[beside])
+        i, j = np.nonzero(is_step | (at_first + at_second <= 1))
         ends = bundle[own[i, 0]], bundle[beside[j]]
         steps = coo_array((np.ones(i.size, bool), ends), shape=(first.size, first.size))
         bundle = csgraph.connected_components(steps, directed=False)[1][bundle]

@@ -19,7 +19,7 @@ from drstable_xp.diagnosis.tears import links_across
 from drstable_xp.spaces.base import Space
 
 OVER_NOISE = 7  # a far rank is also so many times the median rank of a true neighbour
-FOLD_BEYOND = 1.5  # the least median rank of a fold's links, as a multiple of `far_rank`
+FOLD_BEYOND = 1.3  # the least median rank of a fold's links, over the rank that is far
 # The least share of neighbours on the other side: 1/2 for two layers, and 1/4 along a clean cut.
 FOLD_ACROSS, SEAM_ACROSS = 0.225, 0.15
 FOLD_ROWS = 15  # on each side
@@ -52,12 +52,13 @@ class Crossing:
 
 
 def folds(near: Neighbourhoods, order: np.ndarray) -> Iterator[Finding]:
-    for sides in bundles(near.embedded, near.embedded_ranks > _far(near), near.true, order):
+    far = _far(near)
+    for sides in bundles(near.embedded, near.embedded_ranks > far, near.true, order):
         if sides[1].size < FOLD_ROWS:
             continue
         crossing = Crossing.of(near.embedded, near.embedded_ranks, sides)
         across = crossing.share(CLOSEST)
-        if across < FOLD_ACROSS or crossing.rank < FOLD_BEYOND * far_rank(near.n, near.k):
+        if across < FOLD_ACROSS or crossing.rank < FOLD_BEYOND * far:
             continue
         yield Finding(
             kind="folded",

@@ -21,7 +21,7 @@ seeds = pytest.mark.parametrize("seed", range(4))
 
 
 def said(found, *kinds):
-    kinds = kinds or ("merged", "separated", "torn")
+    kinds = kinds or ("merged", "separated", "torn", "folded")
     return [(x.kind, set(x.groups)) for x in found.findings if x.kind in kinds]
 
 
@@ -30,10 +30,10 @@ def test_each_fault_is_named_on_any_device(xp):
     assert said(found) == [("merged", {0, 1}), ("torn", {3})]
     assert [x.kind for x in found.findings[2:]] == ["misplaced", "distances"]
     assert np.flatnonzero(to_host(found.misplaced)).tolist() == [170]
-    assert found.findings[1].rows.shape == (40,)
+    assert [x.shape for x in found.findings[1].sides] == [(40,), (40,)]
     for array in found.misplaced, found.neighbours_in_data, found.findings[0].rows:
         assert Device.of(array) == Device.of(xp(DATA))
-    assert found.conclusions[0].startswith("1 of 4 groups") and '"2"' in found.conclusions[0]
+    assert '1 of the 4 groups: "2"' in found.conclusions[0]
     assert found.findings[0].text in repr(found)
 
 
@@ -180,6 +180,7 @@ def test_the_command(run):
         ("merged", ["w", "x"]),
         ("torn", ["z"]),
     ]
+    assert [x["sides"] for x in body["findings"][:2]] == [[], [40, 40]]
     assert body["misplaced"] == {"rows": [170], "ids": ["c170"]}
     assert pd.read_csv(Path("points.csv")).query("misplaced == 1")["id"].tolist() == ["c170"]
     assert '- "z" is torn' in run("diagnose data.csv map.csv --label-column kind").stdout

@@ -41,6 +41,7 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
 
     _function: Any
     metric: MetricLike
+    execution: Execution | None
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Embed X.
@@ -92,6 +93,29 @@ class _Estimator(base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, ba
         array([[-2., -1.,  3.]])
         """
         return self._output(self.fit(X).embedding_)
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Place new samples, as `drstable_xp.Embedding.transform` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (M, features)
+            Their features or, after a matrix over the pairs, their entries for the N old samples.
+
+        Returns
+        -------
+        array of shape (M, components)
+            Their coordinates.
+
+        Examples
+        --------
+        >>> from drstable_xp.estimators import ClassicalMDS
+        >>> ClassicalMDS(1).fit([[0.0], [1.0], [5.0]]).transform([[4.0]]).round(6)
+        array([[2.]])
+        """
+        check_is_fitted(self)
+        X = self._validated(X, False)
+        return self._output(self.result_.transform(X, execution=self.execution))
 
     def _output(self, points: Array) -> Array:
         """On the host if `set_output` or the global setting will make a data frame of them."""
@@ -179,31 +203,9 @@ class ClassicalMDS(_Estimator):
         self.correction = correction
         self.execution = execution
 
-    def transform(self, X: ArrayLike) -> Array:
-        """Place new samples by Gower's formula.
-
-        Parameters
-        ----------
-        X : array-like of shape (M, features)
-            Their features or, after metric="precomputed", their distances to the N old samples.
-
-        Returns
-        -------
-        array of shape (M, components)
-            Their coordinates.
-
-        Examples
-        --------
-        >>> from drstable_xp.estimators import ClassicalMDS
-        >>> ClassicalMDS(1).fit([[0.0], [1.0], [5.0]]).transform([[4.0]]).round(6)
-        array([[2.]])
-        """
-        check_is_fitted(self)
-        return self._output(self.result_.transform(self._validated(X, False)))
-
 
 class LaplacianEigenmaps(_Estimator):
-    """`drstable_xp.laplacian_eigenmaps` as a scikit-learn estimator. It places no new samples.
+    """`drstable_xp.laplacian_eigenmaps` as a scikit-learn transformer.
 
     Parameters
     ----------
@@ -280,7 +282,7 @@ def _seeded_softrank(X: Array, *, random_state: Seed | None, **settings: Any) ->
 
 
 class SoftRank(_Estimator):
-    """`drstable_xp.embed(X, "softrank")` as a scikit-learn estimator. It places no new samples.
+    """`drstable_xp.embed(X, "softrank")` as a scikit-learn transformer.
 
     The embedding is fitted to the rank scores, which so flatter it.
 

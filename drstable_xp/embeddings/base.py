@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from drstable_xp.core import validation
 from drstable_xp.core.results import Result, frame
+from drstable_xp.core.typing import ArrayLike
 from drstable_xp.errors import Argument, Message
+from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.runtime.arrays import Array, namespace
+from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.factory import make_space
 from drstable_xp.spaces.metrics import Metric
@@ -53,14 +57,49 @@ class Embedding(Result):
     _columns: pd.Index | None = None
     _fingerprint: bytes | None = None
     _was_fitted: bool = False  # it comes of an embedding that was
+    _place_new: Callable[[Any, Execution], Array] | None = None
+
+    @on_input_device
+    def transform(self, X: ArrayLike, *, execution: Execution | None = None) -> Array:
+        """Place new samples: by the method's own formula if it has one, and else as `place` does.
+
+        For a consensus, or an embedding by another package or a function, call `place` itself.
+
+        Parameters
+        ----------
+        X : array-like of shape (M, features)
+            Their features, dense or sparse. After a matrix over the pairs, such as precomputed
+            distances, their entries for the N old samples. A data frame's columns are matched by
+            name.
+        execution : Execution, optional
+            Memory, threads, accelerator and cluster.
+
+        Returns
+        -------
+        array of shape (M, components)
+            Their coordinates.
+
+        Examples
+        --------
+        >>> import drstable_xp as dx
+        >>> X = [[0.0], [1.0], [3.0], [7.0]]
+        >>> dx.isomap(X, n_components=1).transform([[4.0]]).round(6)
+        array([[1.25]])
+        """
+        X = validation.in_column_order(X, self._columns, "X", "the fitted data")
+        return self._placed(X, as_execution(execution))
+
+    def _placed(self, X: Any, execution: Execution) -> Array:
+        if self._place_new is None:
+            raise TypeError(
+                f"this embedding, by {self.method}, does not hold the data that it was made from; "
+                "place new rows on it with drstable_xp.place(original, embedding, new)"
+            )
+        return self._place_new(X, execution)
 
     def _table(self) -> pd.DataFrame:
         width = self.embedding.shape[1]
         return frame({f"dim{c + 1}": self.embedding[:, c] for c in range(width)}, self._index)
-
-    def _aligned(self, X: Any) -> Any:
-        """New rows, with a data frame's columns in the fitted order."""
-        return validation.in_column_order(X, self._columns, "X", "the fitted data")
 
     def _was_made_from(self, fingerprint: bytes | None) -> bool:
         return fingerprint is not None and fingerprint == self._fingerprint

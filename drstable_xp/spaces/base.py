@@ -107,10 +107,6 @@ class Space:
     def reported(self, distances: Array) -> Array:
         return distances
 
-    def from_new(self, new: Array) -> Array:
-        """Reported distances from new samples, given as float64 rows, to all of these."""
-        raise NotImplementedError
-
 
 def all_distances(space: Space, count: int, first: int) -> Array:
     """Reported distances from the first `count` samples to those from `first` on."""

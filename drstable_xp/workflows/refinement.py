@@ -11,6 +11,7 @@ from drstable_xp.core import validation
 from drstable_xp.core.results import Result, fingerprint
 from drstable_xp.core.typing import ArrayLike, Seed
 from drstable_xp.embeddings.base import Embedding
+from drstable_xp.embeddings.placing.by_ranks import ByRanks
 from drstable_xp.embeddings.softrank.descent import Descent, drawn_in
 from drstable_xp.embeddings.softrank.softrank import as_seed
 from drstable_xp.execution.settings import Execution, as_execution
@@ -132,14 +133,17 @@ def refine(
         validation.warn(
             f"refining did not raise the AUC of {before:.4f}, so the embedding is given back"
         )
+    points = moved if refined else given + 0.0
     return Refinement(
-        embedding=moved if refined else given + 0.0,
+        embedding=points,
         method="refine" if refined else "unchanged",
         refined=refined,
         auc_before=before,
         auc_after=after if refined else before,
         judged_rows=verdict.aucs.shape[0],
         _index=matched_index(arguments, space.n),
+        _columns=validation.columns_of(original),
+        _place_new=ByRanks.of(space, points),
         _fingerprint=fingerprint(original),
         _was_fitted=isinstance(embedding, Result) and embedding._is_fitted(),
     )

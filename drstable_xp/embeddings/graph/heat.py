@@ -103,4 +103,4 @@ def _weighted(
             raise FallsApartError(
                 Message("the heat weights that hold the graph together underflow; ", advice)
             )
-    return Weighted(matrix, device, t, advice, may_join)
+    return Weighted(matrix, device, t, advice, may_join, width)

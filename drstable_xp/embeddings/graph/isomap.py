@@ -8,8 +8,10 @@ from drstable_xp.core.results import keeps_names
 from drstable_xp.core.typing import ArrayLike
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.graph import neighbour_graph
+from drstable_xp.embeddings.graph.extension import ByPaths, Reach
 from drstable_xp.embeddings.mds.classical import halved_squares
 from drstable_xp.embeddings.mds.gram import coordinates, least_tile_bytes
+from drstable_xp.embeddings.placing.new_rows import remembered
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.linalg.eigen import solver_bytes
 from drstable_xp.runtime.arrays import Array, Device
@@ -58,7 +60,7 @@ def isomap(
     Returns
     -------
     Embedding
-        The coordinates and their eigenvalues.
+        The coordinates and their eigenvalues. It can place new samples.
 
     Examples
     --------
@@ -89,4 +91,5 @@ def isomap(
         method="isomap",
         eigenvalues=found.eigenvalues * unit * unit,
         residuals=found.residuals * unit * unit,
+        _place_new=ByPaths(Reach(remembered(space), n_neighbors, radius), graph, found, unit),
     )

@@ -70,11 +70,10 @@ def neighbour_graph(
     validation.one_of(disconnected, "disconnected", ("join", "raise"))
     n = space.n
     if radius is None:
-        k = min(DEFAULT_NEIGHBOURS, n - 1) if n_neighbors is None else n_neighbors
-        k = validation.whole_number(k, "n_neighbors", 1, n - 1, f" for {n} samples")
+        k = _neighbour_count(n_neighbors, n)
         graph = Graph.of(n, *(x.ravel() for x in _search(space, np.arange(n), k, execution)))
     elif n_neighbors is None:
-        graph = _within(space, validation.positive(radius, "radius"), execution)
+        graph = Graph.of(n, *_within(space, validation.positive(radius, "radius"), execution))
     else:
         raise ValueError(Message("give ", Argument("n_neighbors"), " or radius, not both"))
     count, groups = components(graph.matrix(graph.lengths))
@@ -90,6 +89,29 @@ def neighbour_graph(
     return _joined(graph, groups, space, execution)
 
 
+def edges_of_queries(seen: Space, n_neighbors: Any, radius: Any, execution: Execution) -> Any:
+    """By the same rule, as a CSR array of lengths in which each row has its shortest first.
+
+    A query with no sample within the radius is joined to its nearest.
+    """
+    from scipy.sparse import csr_array
+
+    count = seen.viewer.n
+    if radius is None:
+        k = _neighbour_count(n_neighbors, seen.n)
+        i, j, lengths = (x.ravel() for x in _search(seen, np.arange(count), k, execution))
+    else:
+        i, j, lengths = _within(seen, radius, execution, least=1)
+    order = np.argsort(i, stable=True)
+    starts = np.searchsorted(i[order], np.arange(count + 1))
+    return csr_array((lengths[order], j[order], starts), shape=(count, seen.n))
+
+
+def _neighbour_count(n_neighbors: Any, n: int) -> int:
+    k = min(DEFAULT_NEIGHBOURS, n - 1) if n_neighbors is None else n_neighbors
+    return validation.whole_number(k, "n_neighbors", 1, n - 1, f" for {n} samples")
+
+
 def _search(
     space: Space, rows: np.ndarray, k: int, execution: Execution, groups: Any = None, held: int = 0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -103,21 +125,25 @@ def _search(
     return own, to_host(found.samples), to_host(found.distances)
 
 
-def _within(space: Space, radius: float, execution: Execution) -> Graph:
-    """Ask for more neighbours of each sample until the last of them is out of reach."""
-    rows = np.arange(space.n)
+def _within(space: Space, radius: float, execution: Execution, least: int = 0) -> list[np.ndarray]:
+    """Both ends and the length of each edge within the radius, and of a row's `least` shortest.
+
+    It asks for more neighbours of each row until the last of them is out of reach.
+    """
+    rows = np.arange(space.viewer.n)
+    most = space.n - 1 if space.queries is None else space.n
     k = 8
     held = 0
     parts = []
     while rows.size:
-        k = min(4 * k, space.n - 1)
+        k = min(4 * k, most)
         i, j, lengths = _search(space, rows, k, execution, held=held)
-        complete = (lengths[:, -1] > radius) | (k == space.n - 1)
-        kept = (lengths <= radius) & complete[:, None]
+        complete = (lengths[:, -1] > radius) | (k == most)
+        kept = ((lengths <= radius) | (np.arange(k) < least)) & complete[:, None]
         parts.append((i[kept], j[kept], lengths[kept]))
         rows = rows[~complete]
         held = held + int(kept.sum())
-    return Graph.of(space.n, *map(np.concatenate, zip(*parts, strict=True)))
+    return list(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _joined(graph: Graph, groups: np.ndarray, space: Space, execution: Execution) -> Graph:

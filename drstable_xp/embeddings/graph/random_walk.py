@@ -40,6 +40,7 @@ class Weighted:
     t: float | None
     advice: str
     may_join: bool = False
+    width: float = math.inf  # the root of t, which may itself be out of range
 
     def advised(self, finding: str) -> Message:
         return Message(finding, "; ", self.advice)

@@ -15,6 +15,7 @@ from drstable_xp.core.results import keeps_names
 from drstable_xp.core.typing import ArrayLike
 from drstable_xp.embeddings.base import Embedding, checked, component_count
 from drstable_xp.embeddings.graph import neighbour_graph
+from drstable_xp.embeddings.graph.extension import ByWalk, Reach
 from drstable_xp.embeddings.graph.heat import heat_spectrum
 from drstable_xp.embeddings.graph.random_walk import (
     Spectrum,
@@ -22,6 +23,7 @@ from drstable_xp.embeddings.graph.random_walk import (
     demand_room,
     walk_eigenpairs,
 )
+from drstable_xp.embeddings.placing.new_rows import remembered
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -104,7 +106,7 @@ def laplacian_eigenmaps(
     Returns
     -------
     SpectralResult
-        The f of the smallest λ, leaving out the constant one.
+        The f of the smallest λ, leaving out the constant one. It can place new samples.
 
     References
     ----------
@@ -122,7 +124,7 @@ def laplacian_eigenmaps(
     0.99
     """
     execution = as_execution(execution)
-    found = _spectrum(
+    found, reach = _spectrum(
         X, n_components, n_neighbors, radius, weights, t, metric, p, disconnected, 0.0, execution
     )
     return SpectralResult(
@@ -131,6 +133,7 @@ def laplacian_eigenmaps(
         eigenvalues=1 - found.values,
         residuals=found.residuals,
         t=found.graph.t,
+        _place_new=ByWalk.of(found, reach, 0.0, found.vectors),
     )
 
 
@@ -185,7 +188,7 @@ def diffusion_map(
     Returns
     -------
     SpectralResult
-        The coordinates of the largest μ, leaving out the constant ψ.
+        The coordinates of the largest μ, leaving out the constant ψ. It can place new samples.
 
     References
     ----------
@@ -205,16 +208,18 @@ def diffusion_map(
     steps = validation.whole_number(steps, "steps", 0)
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) <= 1:
         raise ValueError(f"alpha must be from 0 to 1, not {alpha!r}")
-    found = _spectrum(
+    found, reach = _spectrum(
         X, n_components, n_neighbors, radius, "heat", t, metric, p, disconnected, alpha, execution
     )
     embedding = found.vectors * found.values**steps * math.sqrt(found.volume)
+    embedding = embedding * signs(embedding)
     return SpectralResult(
-        embedding=embedding * signs(embedding),
+        embedding=embedding,
         method="diffusion_map",
         eigenvalues=found.values,
         residuals=found.residuals,
         t=found.graph.t,
+        _place_new=ByWalk.of(found, reach, alpha, embedding),
     )
 
 
@@ -230,7 +235,7 @@ def _spectrum(
     disconnected: str,
     alpha: float,
     execution: Execution,
-) -> Spectrum:
+) -> tuple[Spectrum, Reach | None]:
     validation.one_of(weights, "weights", ("heat", "binary"))
     if metric == "affinity":
         if (n_neighbors, radius, t, weights) != (None, None, None, "heat"):
@@ -244,7 +249,7 @@ def _spectrum(
         given = _given(X)
         count = component_count(n_components, given.weights.shape[0], spare=1)
         demand_room(given.weights.shape[0], count, given.device, execution)
-        return walk_eigenpairs(given, alpha, count, execution)
+        return walk_eigenpairs(given, alpha, count, execution), None
     if t is not None and weights == "binary":
         raise ValueError(Message("t does not apply to ", Setting("weights", "binary")))
     t = None if t is None else validation.positive(t, "t")
@@ -252,10 +257,12 @@ def _spectrum(
     demand_room(space.n, count, space.device, execution)
     graph = neighbour_graph.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
     solved = partial(walk_eigenpairs, alpha=alpha, count=count, execution=execution)
+    reach = Reach(remembered(space), n_neighbors, radius)
     if weights == "heat":
-        return heat_spectrum(graph, t, disconnected == "join", space.device, solved)
+        return heat_spectrum(graph, t, disconnected == "join", space.device, solved), reach
     advice = Message("raise ", Argument("n_neighbors"))
-    return solved(Weighted(graph.matrix(np.ones(graph.lengths.size)), space.device, None, advice))
+    binary = Weighted(graph.matrix(np.ones(graph.lengths.size)), space.device, None, advice)
+    return solved(binary), reach
 
 
 def _given(X: Any) -> Weighted:

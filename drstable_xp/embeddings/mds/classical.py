@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,13 +19,13 @@ from drstable_xp.embeddings.mds.corrections import (
 )
 from drstable_xp.embeddings.mds.gram import Coordinates, coordinates, quick_tiles
 from drstable_xp.embeddings.pca.pca import principal
+from drstable_xp.embeddings.placing.new_rows import from_distances, remembered, seen_from_new
 from drstable_xp.execution.running import with_distance_kernels
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.runtime.arrays import Array, dense_rows, spans
+from drstable_xp.runtime.arrays import Array, spans
 from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.kinds.features import Features
-from drstable_xp.spaces.kinds.precomputed import Precomputed
 from drstable_xp.spaces.metrics import Metric, MetricLike
 
 
@@ -67,31 +66,6 @@ class ClassicalMDSResult(Embedding):
     strain: float | None
     explained_ratio: Array
     additive_constant: float = 0.0
-    _place_new: Callable[[Any], Array]
-
-    @on_input_device
-    def transform(self, X: ArrayLike) -> Array:
-        """Place new samples by Gower's formula.
-
-        Parameters
-        ----------
-        X : array-like of shape (M, features)
-            Their features or, after metric="precomputed", their distances to the N old samples.
-            A data frame's columns are matched by name.
-
-        Returns
-        -------
-        array of shape (M, components)
-            Their coordinates.
-
-        Examples
-        --------
-        >>> import drstable_xp as dx
-        >>> X = [[0.0], [1.0], [3.0], [7.0]]
-        >>> dx.classical_mds(X, n_components=1).transform([[4.0]]).round(6)
-        array([[1.25]])
-        """
-        return self._place_new(self._aligned(X))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,20 +77,16 @@ class _Interpolation:
     unit: float
     correction: Correction = NO_CORRECTION
 
-    def __call__(self, X: Any) -> Array:
-        space, xp = self.space, self.space.device.xp
-        is_given = isinstance(space, Precomputed)
-        columns = (space.n, "distances") if is_given else (space.given_width,)
-        X = validation.as_new_rows(X, self.found.weights, *columns)
-        parts = []
-        for rows in spans(X.shape[0], 8 * space.device.chunk // space.n):
-            row = halved_squares(space.from_new(dense_rows(X, rows)), self.unit)
-            if self.correction.constant:  # a new sample at distance 0 is taken for the old one
-                is_first = xp.argmax(row, axis=1)[:, None] == space.device.arange(0, space.n)
-                row = self.correction.applied(row, is_first & (row == 0))
-            row = row - self.found.row_means
-            parts.append((row - xp.mean(row, axis=1, keepdims=True)) @ self.found.weights)
-        return xp.concat(parts) * self.unit
+    def __call__(self, X: Any, execution: Execution) -> Array:
+        return from_distances(self._placed, seen_from_new(self.space, X), execution) * self.unit
+
+    def _placed(self, distances: Array) -> Array:
+        device = self.space.device
+        row = halved_squares(distances, self.unit)
+        if self.correction.constant:  # a new sample at distance 0 is taken for the old one
+            is_first = device.xp.argmax(row, axis=1)[:, None] == device.arange(0, self.space.n)
+            row = self.correction.applied(row, is_first & (row == 0))
+        return self.found.placed(row)
 
 
 def halved_squares(distances: Array, unit: float) -> Array:
@@ -226,7 +196,7 @@ def scaled(
         if correction and space.metric.name != "hellinger":
             added = least_correction(correction, off_diagonal, n, width, device, execution)
         found = coordinates(tile, n, width, device, count, execution, with_fit)
-        return _Interpolation(given, found, unit, added)
+        return _Interpolation(remembered(given), found, unit, added)
 
     given = space
     placing = with_distance_kernels(solved, [space], space.n, execution)

@@ -13,7 +13,7 @@ from drstable_xp.embeddings.pca.pca import strain_of
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.linalg.eigen import solve, solver_bytes
-from drstable_xp.runtime.arrays import Array, Device, dense_rows, spans
+from drstable_xp.runtime.arrays import Array, Device, dense_rows, ordered_sum, spans
 from drstable_xp.runtime.threads import in_threads, serial_blas
 from drstable_xp.search.approximate.product import Frame, ProductSource
 from drstable_xp.spaces.base import Space
@@ -87,7 +87,7 @@ class Tiled:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """From B = JAJ. A new sample with the row a of A lies at (a − row_means) @ weights."""
+    """From B = JAJ, with the `row_means` of A."""
 
     embedding: Array
     eigenvalues: Array
@@ -96,6 +96,14 @@ class Coordinates:
     weights: Array
     strain: float | None = None
     goodness_of_fit: tuple[float, float] | None = None
+
+    def placed(self, rows: Array) -> Array:
+        """Gower's formula, for new samples' rows of A. A product would round by the block."""
+        xp = Device.of(rows).xp
+        rows = rows - self.row_means
+        rows -= ordered_sum(rows)[:, None] / rows.shape[1]
+        axes = xp.unstack(self.weights, axis=1)
+        return xp.stack([ordered_sum(rows * axis) for axis in axes], axis=1)
 
 
 def coordinates(

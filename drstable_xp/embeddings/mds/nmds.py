@@ -15,6 +15,7 @@ from drstable_xp.core.typing import ArrayLike, Seed
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.external.host_copies import moved_to
 from drstable_xp.embeddings.mds.classical import scaled, typical_distance
+from drstable_xp.embeddings.placing.by_ranks import ByRanks
 from drstable_xp.execution.running import progress_bar, with_distance_kernels
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -152,12 +153,14 @@ def nmds(
             "fewer dimensions, or classical_mds"
         )
     points = pairs.presented(best.points)
+    points = points * signs(points)
     return NonMetricMDSResult(
-        embedding=points * signs(points),
+        embedding=points,
         method="nmds",
         stress=best.stress,
         converged=best.converged,
         too_few=too_few,
+        _place_new=ByRanks.of(space, points),
     )
 
 

@@ -14,6 +14,7 @@ from drstable_xp.core.results import keeps_names
 from drstable_xp.core.typing import ArrayLike
 from drstable_xp.embeddings.base import Embedding, checked
 from drstable_xp.embeddings.mds.classical import scaled, typical_distance
+from drstable_xp.embeddings.placing.by_ranks import ByRanks
 from drstable_xp.execution.running import progress_bar, with_distance_kernels
 from drstable_xp.execution.settings import Execution, Resources, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -193,8 +194,13 @@ def metric_mds(
     points = (points - xp.mean(points, axis=0)) * unit
     with np.errstate(over="ignore"):
         history = device.asarray(np.array(losses) * unit * (1 if absolute else unit))
+    points = points * signs(points)
     return MetricMDSResult(
-        embedding=points * signs(points), method="metric_mds", loss=history, converged=converged
+        embedding=points,
+        method="metric_mds",
+        loss=history,
+        converged=converged,
+        _place_new=ByRanks.of(space, points),
     )
 
 

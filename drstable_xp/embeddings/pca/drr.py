@@ -70,29 +70,8 @@ class DRRResult(Embedding):
     _regressions: tuple[_Regression, ...]
     _signs: Array
 
-    @on_input_device
-    def transform(self, X: ArrayLike) -> Array:
-        """Place new samples.
-
-        Parameters
-        ----------
-        X : array-like of shape (M, features)
-            Their features. A data frame's columns are matched by name.
-
-        Returns
-        -------
-        array of shape (M, components)
-            Their coordinates.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> import drstable_xp as dx
-        >>> X = np.random.default_rng(0).normal(size=(100, 4)) * [8, 4, 2, 1]
-        >>> dx.embed(X[:80], "drr").transform(X[80:]).shape
-        (20, 2)
-        """
-        scores = self._pca.transform(validation.as_array(self._aligned(X), "X"))
+    def _placed(self, X: Any, execution: Execution) -> Array:
+        scores = self._pca.transform(validation.as_array(X, "X"))
         return _unexplained(scores, self._regressions) * self._signs
 
 

@@ -1,17 +1,26 @@
-"""The matrices of kernel PCA, and the choice of the Gaussian kernel's width."""
+"""The matrices of kernel PCA, the choice of the Gaussian kernel's width, and new samples' rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from drstable_xp.core import validation
 from drstable_xp.embeddings.collapse import COLLAPSED, CRAMPED, IN_ONE_SPOT, bulk_span
 from drstable_xp.embeddings.mds.gram import Coordinates, Tile, quick_tiles
+from drstable_xp.embeddings.placing.new_rows import (
+    WHOLE_ROW_BYTES,
+    from_distances,
+    in_blocks,
+    seen_from_new,
+)
 from drstable_xp.errors import Argument, Message
+from drstable_xp.execution.settings import Execution
 from drstable_xp.runtime.arrays import Array, Device, dense_rows, spans, to_host
-from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.base import Space, all_distances
 from drstable_xp.spaces.subset import subset
 
 PROBES = 200
@@ -80,11 +89,8 @@ def product_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float)
         if kernel == "precomputed":
             return dense_rows(X[rows, columns], slice(None))
         with np.errstate(over="ignore"):
-            block = (gamma * (dense_rows(X, rows) @ dense_rows(X, columns).T) + coef0) ** degree
-        if not xp.all(xp.isfinite(block)):
-            problem = "the kernel is not finite; lower gamma, coef0 or degree, or scale "
-            raise ValueError(Message(problem, Argument("X")))
-        return block
+            products = dense_rows(X, rows) @ dense_rows(X, columns).T
+        return _polynomial(products, gamma, degree, coef0)
 
     def tile(rows: slice, columns: slice) -> Array:
         return (plain(rows, columns) - shifts[rows, :]) - (shifts[columns, 0] - shifts[0, 0])
@@ -92,3 +98,58 @@ def product_tile(X: Array, kernel: str, gamma: float, degree: int, coef0: float)
     blocks = spans(X.shape[0], Device.of(X).chunk // (1 if kernel == "precomputed" else X.shape[1]))
     shifts = xp.concat([plain(rows, first) for rows in blocks])
     return tile
+
+
+def _polynomial(products: Array, gamma: float, degree: int, coef0: float) -> Array:
+    xp = Device.of(products).xp
+    with np.errstate(over="ignore"):
+        block = (gamma * products + coef0) ** degree
+    if not xp.all(xp.isfinite(block)):
+        problem = "the kernel is not finite; lower gamma, coef0 or degree, or scale "
+        raise ValueError(Message(problem, Argument("X")))
+    return block
+
+
+@dataclass(frozen=True, eq=False)
+class ByKernel:
+    """Gower's formula on new samples' rows of the kernel.
+
+    space: the data under inner_product for "poly", and else sqeuclidean; None if precomputed.
+    """
+
+    space: Space | None
+    found: Coordinates
+    kernel: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    def less_first(self, X: Array) -> ByKernel:
+        """For the matrix of `product_tile`, from whose rows that of the first sample is taken."""
+        if self.space is None:
+            first = dense_rows(X, slice(0, 1))
+        else:
+            first = self._entries(all_distances(self.space, 1, 0))
+        found = replace(self.found, row_means=self.found.row_means + first[0, :])
+        return replace(self, found=found)
+
+    def __call__(self, X: Any, execution: Execution) -> Array:
+        found = self.found
+        if self.space is not None:
+            seen = seen_from_new(self.space, X)
+            return from_distances(lambda x: found.placed(self._entries(x)), seen, execution)
+        n = found.weights.shape[0]
+        X = validation.as_new_rows(X, found.weights, n, "entries of the kernel")
+
+        def block(rows: slice) -> Array:
+            return found.placed(dense_rows(X, rows))
+
+        return in_blocks(block, X.shape[0], WHOLE_ROW_BYTES * n, Device.of(X), execution)
+
+    def _entries(self, distances: Array) -> Array:
+        """Up to what centring removes: so −d²/2 stands for the linear kernel."""
+        if self.kernel == "poly":
+            return _polynomial(-distances, self.gamma, self.degree, self.coef0)
+        if self.kernel == "linear":
+            return distances / -2
+        return Device.of(distances).xp.expm1(-self.gamma * distances)

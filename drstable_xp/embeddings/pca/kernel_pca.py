@@ -9,7 +9,7 @@ from drstable_xp.core.results import keeps_names
 from drstable_xp.core.typing import ArrayLike
 from drstable_xp.embeddings.base import Embedding, component_count
 from drstable_xp.embeddings.mds.gram import Coordinates, Tile, coordinates
-from drstable_xp.embeddings.pca.kernel_matrix import gaussian_coordinates, product_tile
+from drstable_xp.embeddings.pca.kernel_matrix import ByKernel, gaussian_coordinates, product_tile
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.runtime.arrays import Device
 from drstable_xp.runtime.interchange import on_input_device
@@ -79,7 +79,8 @@ def kernel_pca(
     Returns
     -------
     KernelPCAResult
-        The coordinates, the eigenvalues of the centred kernel matrix, and the `gamma` used.
+        The coordinates, the eigenvalues of the centred kernel matrix, and the `gamma` used. It
+        can place new samples.
 
     References
     ----------
@@ -112,16 +113,20 @@ def kernel_pca(
         return coordinates(tile, n, 1 if given else width, device, count, execution)
 
     if kernel == "rbf":
-        found, gamma = gaussian_coordinates(
-            make_space(X, Metric("sqeuclidean"), "X"), gamma, solved
-        )
+        space = make_space(X, Metric("sqeuclidean"), "X")
+        found, gamma = gaussian_coordinates(space, gamma, solved)
+        placing = ByKernel(space, found, kernel, gamma, degree, float(coef0))
     else:
         gamma = gamma or 1 / width
         found = solved(product_tile(X, kernel, gamma, degree, float(coef0)))
+        metric = Metric("inner_product" if kernel == "poly" else "sqeuclidean")
+        features = None if given else make_space(X, metric, "X")
+        placing = ByKernel(features, found, kernel, gamma, degree, float(coef0)).less_first(X)
     return KernelPCAResult(
         gamma=gamma if kernel in ("rbf", "poly") else None,
         embedding=found.embedding,
         method="kernel_pca",
         eigenvalues=found.eigenvalues,
         residuals=found.residuals,
+        _place_new=placing,
     )

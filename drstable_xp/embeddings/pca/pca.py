@@ -35,7 +35,7 @@ class Projection:
     axes: Array
     spread: float = 0.0
 
-    def __call__(self, X: Any) -> Array:
+    def __call__(self, X: Any, execution: Execution | None = None) -> Array:
         X = validation.as_new_rows(X, self.axes, self.axes.shape[0], "features")
         device = Device.of(X)
         xp = device.xp
@@ -189,29 +189,8 @@ class PCAResult(Embedding):
     components: Array
     _projection: Projection
 
-    @on_input_device
-    def transform(self, X: ArrayLike) -> Array:
-        """Place new samples on the same axes.
-
-        Parameters
-        ----------
-        X : array-like of shape (samples, features)
-            Dense or sparse rows with the original's features, on its device. A data frame's columns
-            are matched by name.
-
-        Returns
-        -------
-        array of shape (samples, n_components)
-            Their coordinates.
-
-        Examples
-        --------
-        >>> import drstable_xp as dx
-        >>> result = dx.pca([[0, 0], [3, 4], [12, 16]], n_components=1)
-        >>> result.transform([[6, 8]]).round(3)
-        array([[1.667]])
-        """
-        return self._projection(self._aligned(X))
+    def _placed(self, X: Any, execution: Execution) -> Array:
+        return self._projection(X)
 
 
 @on_input_device

@@ -6,6 +6,7 @@ import numpy as np
 
 from drstable_xp.core.typing import ArrayLike, Seed
 from drstable_xp.embeddings.base import Embedding, checked
+from drstable_xp.embeddings.placing.by_ranks import ByRanks
 from drstable_xp.embeddings.softrank.descent import UNTANGLING, Descent, drawn_in, parted
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -32,7 +33,8 @@ def softrank(
     space, count = checked(X, Metric.parse(metric, p), n_components)
     descent = Descent(space, count, as_seed(rng), as_execution(execution))
     points = descent.polished(untangled(descent, space, count))
-    return Embedding(embedding=points * signs(points), method="softrank")
+    points = points * signs(points)
+    return Embedding(embedding=points, method="softrank", _place_new=ByRanks.of(space, points))
 
 
 def untangled(descent: Descent, space: Space, count: int) -> Array:

@@ -10,9 +10,7 @@ from drstable_xp.runtime.arrays import (
     spans,
 )
 from drstable_xp.spaces.base import Space
-from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.metrics import ANGULAR, EUCLIDEAN, MAPPED, RESCALED, DistanceKernel, Metric
-from drstable_xp.spaces.scaling import row_units
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +97,6 @@ class Features(Space):
         if self.metric.name == "minkowski":
             distances = distances ** (1 / self.metric.p)
         return distances / self.scale if self.rooted else distances / self.scale / self.scale
-
-    def _new_points(self, new: Array) -> Array:
-        units = None if self.units is None else row_units(new, self.metric, "X")
-        return replace(self, data=new, units=units).points(slice(0, new.shape[0]))
-
-    def from_new(self, new: Array) -> Array:
-        check_domain(new, self.metric, "X")
-        points = self._new_points(new)
-        tiles = [self.metric.between(points, self.points(columns)) for columns in self.chunks()]
-        return self.reported(self.device.xp.concat(tiles, axis=1))
 
 
 class _OfPoints(Features):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from drstable_xp.core import validation
-from drstable_xp.errors import Argument, Message
 from drstable_xp.runtime.arrays import (
     Array,
     dense_rows,
@@ -39,11 +38,6 @@ class Precomputed(Space):
 
     def pairs(self, i: Array, j: Array, entries: int) -> Array:
         return self._lookup(i, j)
-
-    def from_new(self, new: Array) -> Array:
-        if self.device.xp.any(new < 0):
-            raise ValueError(Message(Argument("X"), " has a negative distance"))
-        return new
 
     def _lookup(self, i: Array, j: Array) -> Array:
         xp = self.device.xp

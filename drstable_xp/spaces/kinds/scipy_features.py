@@ -14,7 +14,6 @@ from drstable_xp.runtime.arrays import (
     dense_rows,
 )
 from drstable_xp.spaces.base import Space
-from drstable_xp.spaces.domains import check_domain
 from drstable_xp.spaces.metrics import BOOLEAN
 from drstable_xp.spaces.tiles.dense_tiles import presence_counts
 from drstable_xp.spaces.tiles.terms import ratio
@@ -46,10 +45,6 @@ class SciPyFeatures(Space):
         if self.metric.name in BOOLEAN:
             return _from_counts(self.metric.name, a.shape[1], *presence_counts(a, b))
         return cdist(a, b, self.metric.function or self.metric.name, **self.parameters)
-
-    def from_new(self, new: Array) -> Array:
-        check_domain(new, self.metric, "X")
-        return self._cdist(new, dense_rows(self.data, slice(0, self.n)))
 
     def _between(self, rows: Array, columns: Array) -> Array:
         distances = self._cdist(dense_rows(self.viewer.data, rows), dense_rows(self.data, columns))

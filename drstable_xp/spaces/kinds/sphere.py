@@ -27,9 +27,6 @@ class Sphere(Features):
         xp = self.device.xp
         return 2 * xp.asin(xp.where(distances < 1, distances, 1.0))
 
-    def _new_points(self, new: Array) -> Array:
-        return _points(new)
-
 
 def _points(angles: Array) -> Array:
     """Made on the host, since each backend rounds sines in its own way."""

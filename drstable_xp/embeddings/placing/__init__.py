@@ -1,0 +1,1 @@
+"""New rows on an existing embedding. No row's place depends on the other new rows."""

@@ -1,0 +1,104 @@
+"""Place new rows on any embedding, by the ranks of their true neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from drstable_xp.embeddings.placing import climb
+from drstable_xp.embeddings.placing.new_rows import in_blocks, remembered, seen_from_new
+from drstable_xp.execution.jobs import Accumulator, combine
+from drstable_xp.execution.neighbours import Nearby, neighbours
+from drstable_xp.execution.settings import Execution, Resources, reduced, unnamed
+from drstable_xp.runtime.arrays import Array, Device, bincount, ordered_sum, spans
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import seen_from
+from drstable_xp.spaces.metrics import AS_DRAWN
+from drstable_xp.spaces.scaling import scales
+
+NEIGHBOURS = 15
+MOST_STARTS = 15
+POOL = 3  # samples for each neighbour
+LISTED_BYTES = 32  # for a neighbour and its distance, while a search joins its blocks
+
+
+@dataclass(frozen=True)
+class Placed(Accumulator):
+    """For each new row: its spot, how many neighbours it keeps, and its `remoteness`."""
+
+    points: Array
+    kept: Array
+    remoteness: Array
+
+
+@dataclass(frozen=True, eq=False)
+class ByRanks:
+    """The `transform` of a method that has no formula of its own."""
+
+    space: Space
+    points: Array
+
+    @classmethod
+    def of(cls, space: Space, points: Array) -> ByRanks:
+        return cls(remembered(space), points)
+
+    def __call__(self, X: Any, execution: Execution) -> Array:
+        k = max(min(NEIGHBOURS, self.space.n // 4), 1)
+        return placed(seen_from_new(self.space, X), self.points, k, execution).points
+
+
+def remoteness(found: Nearby) -> Array:
+    """The sum of each row's distances to its nearest."""
+    return ordered_sum(found.distances)
+
+
+def batches(
+    n_rows: int, listed: int, device: Device, execution: Execution
+) -> tuple[list[slice], Execution]:
+    """Runs of rows whose lists fit in a third of the budget, and the settings for the rest."""
+    row_bytes = LISTED_BYTES * listed
+    rows = max(min(Resources.of(execution, device).memory // 3 // row_bytes, n_rows), 1)
+    return list(spans(n_rows, rows)), reduced(execution, rows * row_bytes)
+
+
+def placed(seen: Space, points: Array, k: int, execution: Execution) -> Placed:
+    """The queries of a space, on the embedding of its samples at `points`."""
+    scale, _ = scales([points], AS_DRAWN, "embedding")  # so that squares stay in range
+    scaled = points * scale
+    listed = k * (2 + POOL * min(k, MOST_STARTS))
+    parts, execution = batches(seen.viewer.n, listed, seen.device, execution)
+
+    def batch(rows: slice) -> Placed:
+        xp = seen.device.xp
+        true = neighbours(seen, seen.ids(rows), k, execution)
+        is_copy = true.distances[:, :1] == 0
+        originals = xp.take(scaled, true.samples[:, 0], axis=0)
+        spots = xp.where(is_copy, originals, _best_spots(scaled, true.samples, execution))
+        ranks = climb.true_ranks(true.samples, _nearest_on_map(scaled, spots, k, execution))
+        return Placed(spots / scale, xp.count_nonzero(ranks <= k, axis=1), remoteness(true))
+
+    return combine(map(batch, parts))
+
+
+def _best_spots(points: Array, true: Array, execution: Execution) -> Array:
+    """New rows share their starts, so each old point is searched from once at most."""
+    device = Device.of(points)
+    xp = device.xp
+    n, width = points.shape
+    count, k = true.shape
+    starts = xp.reshape(true[:, : min(k, MOST_STARTS)], (-1,))
+    (distinct,) = xp.nonzero(bincount(starts, n))
+    starts = xp.reshape(xp.searchsorted(distinct, starts), (count, -1))
+    size = min(POOL * k, n)
+    pools = _nearest_on_map(points, xp.take(points, distinct, axis=0), size, execution)
+
+    def block(rows: slice) -> Array:
+        return climb.climbed(points, true[rows, :], pools, starts[rows, :])
+
+    row_bytes = 64 * (MOST_STARTS * k + 2 * climb.GUIDES * (size + width)) + 8 * size * width
+    return in_blocks(block, count, row_bytes, device, execution)
+
+
+def _nearest_on_map(points: Array, spots: Array, k: int, execution: Execution) -> Array:
+    seen = seen_from(spots, "new", points, AS_DRAWN, "embedding")
+    return neighbours(seen, seen.device.arange(0, spots.shape[0]), k, unnamed(execution)).samples

@@ -1,0 +1,87 @@
+"""What all the ways of placing share: the check of the new rows, and their blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from drstable_xp.core import validation
+from drstable_xp.execution.jobs import Accumulator
+from drstable_xp.execution.planning import Plan, fit
+from drstable_xp.execution.running import run, with_distance_kernels
+from drstable_xp.execution.settings import Execution, Resources
+from drstable_xp.runtime.arrays import Array, Device, spans
+from drstable_xp.search.protocol import Cost
+from drstable_xp.spaces.base import Space
+from drstable_xp.spaces.factory import seen_from
+from drstable_xp.spaces.kinds.precomputed import Precomputed
+
+BLOCK_BYTES = 128  # for each entry of the device's chunk; a larger block is no quicker
+WHOLE_ROW_BYTES = 64  # for each old sample: a new row's values, and their temporaries
+TILE_BYTES = 32  # for each value of the old samples that a tile reads
+TILE_VALUES = 2**13  # of those on a CPU, so that a small budget has room for them
+
+
+def remembered(space: Space) -> Space:
+    """What a result keeps of its data. New rows bring their own precomputed distances."""
+    if isinstance(space, Precomputed):
+        return replace(space, data=space.device.full((space.n, 1), 0.0))
+    return space
+
+
+def seen_from_new(space: Space, X: Any) -> Space:
+    """The fitted samples, with the argument of a `transform` as their queries."""
+    is_given = isinstance(space, Precomputed)
+    columns = (space.n, "distances") if is_given else (space.given_width,)
+    X = validation.as_new_rows(X, space.data, *columns)
+    return seen_from(X, "X", space, space.metric, "X")
+
+
+def in_blocks(
+    place: Callable[[slice], Array],
+    n_rows: int,
+    row_bytes: int,
+    device: Device,
+    execution: Execution,
+    block_bytes: int = 0,
+) -> Array:
+    """`place` for every block of rows, in this process and within the budget."""
+    best_rows = max(BLOCK_BYTES * device.chunk // row_bytes, 1)
+    cost = Cost(0, row_bytes, 0, best_rows, 1, per_block=block_bytes)
+    job = _PlacingJob(place, cost, device, n_rows)
+    return run(job, replace(execution, client=None), "placing").points
+
+
+def from_distances(place: Callable[[Array], Array], seen: Space, execution: Execution) -> Array:
+    """`place` for the reported distances from each block of queries to all the samples."""
+    device = seen.device
+    n_rows = seen.viewer.n
+    width = max((device.chunk if device.is_gpu else TILE_VALUES) // seen.row_size, 16)
+
+    def placed(seen: Space) -> Array:
+        def block(rows: slice) -> Array:
+            tiles = [seen.tile(seen.ids(rows), columns) for columns in spans(seen.n, width)]
+            return place(seen.reported(device.xp.concat(tiles, axis=1)))
+
+        row_bytes = WHOLE_ROW_BYTES * seen.n + TILE_BYTES * seen.row_size
+        tile_bytes = TILE_BYTES * min(width, seen.n) * seen.row_size
+        return in_blocks(block, n_rows, row_bytes, device, execution, tile_bytes)
+
+    return with_distance_kernels(placed, [seen], n_rows, execution)
+
+
+@dataclass(frozen=True)
+class _Placed(Accumulator):
+    points: Array
+
+
+@dataclass(frozen=True)
+class _PlacingJob:
+    place: Callable[[slice], Array]
+    cost: Cost
+    device: Device
+    n_rows: int
+
+    def bind(self, resources: Resources) -> tuple[Plan, Callable[[slice], _Placed]]:
+        return fit([self.cost], self.n_rows, resources), lambda rows: _Placed(self.place(rows))

@@ -14,8 +14,11 @@ import drstable_xp as dx
 
 pytest.importorskip("sklearn")
 
+from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
+from sklearn.manifold import SpectralEmbedding
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -23,7 +26,7 @@ from sklearn.preprocessing import StandardScaler
 with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):
     from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from drstable_xp.estimators import ClassicalMDS, LaplacianEigenmaps, NeighbourhoodScorer
+from drstable_xp.estimators import ClassicalMDS, LaplacianEigenmaps, NeighbourhoodScorer, SoftRank
 
 X = np.random.default_rng(0).normal(size=(60, 4)) * [4, 3, 2, 1]
 
@@ -86,10 +89,19 @@ def test_scores_are_of_the_held_out_rows():
     for measure, expected in {"trustworthiness": t, "continuity": c, "mean": (t + c) / 2}.items():
         scorer = pickle.loads(pickle.dumps(NeighbourhoodScorer(measure=measure, k=4)))
         assert scorer(fitted, new) == expected
-    fitted = LaplacianEigenmaps().fit(old)
-    before, points = fitted.embedding_, dx.laplacian_eigenmaps(new).embedding
+    fitted = SpectralEmbedding(random_state=0, n_neighbors=9).fit(old)  # which has no transform
+    before, points = fitted.embedding_, clone(fitted).fit_transform(new)
     assert NeighbourhoodScorer()(fitted, new) == dx.trustworthiness(new, points)
+    assert NeighbourhoodScorer()(make_pipeline(fitted), new) == dx.trustworthiness(new, points)
     assert fitted.embedding_ is before
+
+
+@pytest.mark.parametrize("estimator", [ClassicalMDS, LaplacianEigenmaps, SoftRank])
+def test_every_estimator_feeds_a_classifier(estimator):
+    labels = X[:, 0] > 0
+    model = make_pipeline(estimator(), KNeighborsClassifier(3)).fit(X[:40], labels[:40])
+    assert model.score(X[40:], labels[40:]) >= 0.8
+    np.testing.assert_allclose(model[0].transform(X[:40]), model[0].embedding_, atol=1e-9)
 
 
 def test_distances_are_scored_on_the_training_rows():

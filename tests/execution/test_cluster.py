@@ -64,6 +64,7 @@ CALLS = {
     "coranking": partial(dx.coranking, X, Y, sample=200, rng=0),
     "distance_fidelity": partial(dx.distance_fidelity, X, Y),
     "neighbours": partial(dx.kernels.nearest_neighbours, X, k=7),
+    "place": partial(dx.place, X[:250], Y[:250], X[250:]),
     "eigenmaps": partial(dx.laplacian_eigenmaps, X),
     "stability": partial(dx.stability, X, "isomap", n_subsets=4, rng=0),
     "a lambda": partial(dx.stability, X, lambda x: x[:, :2] ** 3, n_subsets=3, rng=0),

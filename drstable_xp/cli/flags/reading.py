@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "space": " ", "tab": "\t", "\\t": "\t"}
 _COLUMN_FLAGS = ("id_column", "label_column", "drop", "keep")
 _TEXT_FLAGS = ("header", "skip_rows", "last_row", "delimiter", "decimal", "encoding")
+_MOST_KEPT = 1000  # columns, each of which is looked for among all the headings
 _Values = list[str] | None
 
 
@@ -97,7 +98,7 @@ class Reading:
         if strays := set(self.transpose_file or ()).difference(*spellings):
             raise ValueError(f"--transpose-file {min(strays)} names none of the files to be read")
         tables = self._matched(files, every, original, **roles)
-        others = self._matched(outside, every, original, **roles) if outside else []
+        others = self._matched(outside, every, original, tables, **roles) if outside else []
 
         labelled = others or tables
         groups = []
@@ -131,6 +132,7 @@ class Reading:
         files: Sequence[str],
         every: Sequence[str],
         original: bool,
+        models: Sequence["Table"] = (),
         *,
         distances: bool = False,
         wanted: Sequence[str] = (),
@@ -142,7 +144,8 @@ class Reading:
 
         `distances` says that the later ones are distance matrices, whose columns follow their rows.
         `wanted` and `dropped` name columns of the first file, and `covariates` one of the files;
-        see `ReadOptions`.
+        see `ReadOptions`. The features of each of the `models` are features in its file too, whose
+        few rows might make them look like ids.
         """
         from drstable_xp.io import read_table
 
@@ -163,6 +166,10 @@ class Reading:
                 origin=origins.get(file),
                 transpose=is_named or (self.transpose and (at == 0 or not original)),
             )
+            features = (models[at].columns or ()) if models else ()
+            if 0 < len(features) <= _MOST_KEPT and not is_anndata(file):
+                optional = options.optional.union(features)
+                options = replace(options, keep=(*options.keep, *features), optional=optional)
             table = read_table(file, options)
             try:
                 if tables:
@@ -188,12 +195,9 @@ class Reading:
 
     def _origins(self, data: str | None, maps: list[str], metric: str | None) -> dict[str, Origin]:
         """What an AnnData records of its embeddings, as `dx.tl` follows it."""
-        from drstable_xp.io.source import form_of, split_entry
-
         origins: dict[str, Origin] = {}
-        is_annotated = data and form_of(split_entry(data)[0]) == "anndata"
         is_turned = self.transpose or _spellings(data or "") & set(self.transpose_file or ())
-        if data and is_annotated and not is_turned and (maps or self.n_pcs):
+        if data and is_anndata(data) and not is_turned and (maps or self.n_pcs):
             from drstable_xp.io.formats.anndata import read_origins
 
             origins = read_origins(data, maps, Origin(n_pcs=self.n_pcs, metric=metric or ""))
@@ -248,6 +252,12 @@ def for_file(given: Sequence[str] | None, file: str, files: Sequence[str]) -> st
     values = [value for scope, value in scoped if scope is None]
     values += [value for scope, value in scoped if scope in _spellings(file)]
     return values[-1] if values else None
+
+
+def is_anndata(file: str) -> bool:
+    from drstable_xp.io.source import form_of, split_entry
+
+    return form_of(split_entry(file)[0]) == "anndata"
 
 
 def _spellings(file: str) -> set[str]:

@@ -17,15 +17,21 @@ Standardize = Annotated[
 ]
 
 
-def standardized(table: "Table", metric: str | None) -> Any:
-    """The values with unit variance, centred unless sparse. Constant columns become zero."""
+def standardized(table: "Table", metric: str | None, new: Any = None) -> Any:
+    """The values with unit variance, centred unless sparse. Constant columns become zero.
+
+    Any `new` rows follow them, scaled alike.
+    """
     if table.distances or metric in ("precomputed", "affinity"):
         raise ValueError(f"--standardize is for features, and {table.path} has a value per pair")
     if metric == "haversine":
         raise ValueError("--standardize would turn latitudes and longitudes into other places")
     values = validation.as_features(validation.as_array(table.values, "X"), "X").astype(np.float64)
     sparse = is_sparse(values)
-    constant = _scale_sparse(values) if sparse else _scale_dense(values)
+    n = values.shape[0]
+    if new is not None:
+        values = _stacked(values, new)
+    constant = _scale_sparse(values, n) if sparse else _scale_dense(values, n)
     note = "scaled to variance 1, but not centred, to stay sparse" if sparse else "standardized"
     if count := int(constant.sum()):
         first = int(constant.argmax())
@@ -35,27 +41,37 @@ def standardized(table: "Table", metric: str | None) -> Any:
     return values
 
 
-def _scale_dense(values: np.ndarray) -> np.ndarray:
-    """In place; gives the mask of constant columns."""
-    low = values.min(axis=0)
-    high = values.max(axis=0)
+def _stacked(values: Any, new: Any) -> Any:
+    from scipy import sparse
+
+    if is_sparse(values):
+        return sparse.vstack([values, sparse.csr_array(new)], format="csr")
+    return np.vstack([values, new.toarray() if is_sparse(new) else new])
+
+
+def _scale_dense(values: np.ndarray, n: int) -> np.ndarray:
+    """In place, by the first n rows; gives the mask of constant columns."""
+    fitted = values[:n]
+    low = fitted.min(axis=0)
+    high = fitted.max(axis=0)
     constant = low == high
     values /= np.where(constant, np.inf, _magnitude(low, high))
-    values -= values.mean(axis=0)
-    values /= np.where(constant, 1.0, values.std(axis=0))
+    values -= fitted.mean(axis=0)
+    values /= np.where(constant, 1.0, fitted.std(axis=0))
     return constant
 
 
-def _scale_sparse(values: Any) -> np.ndarray:
-    """In place; gives the mask of constant columns."""
-    (n, width), column = values.shape, values.indices
-    low, high = (x.toarray().ravel() for x in (values.min(axis=0), values.max(axis=0)))
+def _scale_sparse(values: Any, n: int) -> np.ndarray:
+    """In place, by the first n rows; gives the mask of constant columns."""
+    width = values.shape[1]
+    low, high = (x.toarray().ravel() for x in (values[:n].min(axis=0), values[:n].max(axis=0)))
     constant = low == high
-    values.data /= np.where(constant, np.inf, _magnitude(low, high))[column]
-    mean = np.bincount(column, values.data, width) / n
+    values.data /= np.where(constant, np.inf, _magnitude(low, high))[values.indices]
+    column, fitted = (x[: values.indptr[n]] for x in (values.indices, values.data))
+    mean = np.bincount(column, fitted, width) / n
     zeros = n - np.bincount(column, minlength=width)
-    squares = np.bincount(column, (values.data - mean[column]) ** 2, width) + zeros * mean**2
-    values.data /= np.where(constant, 1.0, np.sqrt(squares / n))[column]
+    squares = np.bincount(column, (fitted - mean[column]) ** 2, width) + zeros * mean**2
+    values.data /= np.where(constant, 1.0, np.sqrt(squares / n))[values.indices]
     return constant
 
 

@@ -12,6 +12,7 @@ from drstable_xp.embeddings.graph.neighbour_graph import Graph, edges_of_queries
 from drstable_xp.embeddings.graph.random_walk import Spectrum
 from drstable_xp.embeddings.mds.classical import halved_squares
 from drstable_xp.embeddings.mds.gram import Coordinates
+from drstable_xp.embeddings.placing.by_ranks import ByRanks
 from drstable_xp.embeddings.placing.new_rows import WHOLE_ROW_BYTES, in_blocks, seen_from_new
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution
@@ -19,7 +20,10 @@ from drstable_xp.runtime.arrays import Array, Device, sparse_on_host, to_host
 from drstable_xp.runtime.interchange import moved
 from drstable_xp.spaces.base import Space
 
-FAINTEST = 1e-3  # an eigenvalue of the walk, below which dividing by it only magnifies noise
+# Eigenvalues of the walk. Below the first, dividing by one moves a row that is beside an old sample
+# by over half the map's spread. Below the second, it magnifies noise even for given affinities.
+LEAST_STABLE = 0.25
+FAINTEST = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,12 @@ class ByWalk:
     points: Array
 
     @classmethod
-    def of(cls, found: Spectrum, reach: Reach | None, alpha: float, points: Array) -> ByWalk:
+    def of(
+        cls, found: Spectrum, reach: Reach | None, alpha: float, points: Array
+    ) -> ByWalk | ByRanks:
+        """A nearly complete graph has small eigenvalues, which would throw a row off the map."""
+        if reach is not None and to_host(found.values).min() < LEAST_STABLE:
+            return ByRanks(reach.space, points)
         factors = found.graph.device.asarray(found.graph.weights.sum(axis=1) ** -alpha)
         return cls(reach, found.graph.width, factors, found.values, points)
 

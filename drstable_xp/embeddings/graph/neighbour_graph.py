@@ -131,14 +131,13 @@ def _within(space: Space, radius: float, execution: Execution, least: int = 0) -
     It asks for more neighbours of each row until the last of them is out of reach.
     """
     rows = np.arange(space.viewer.n)
-    most = space.n - 1 if space.queries is None else space.n
     k = 8
     held = 0
     parts = []
     while rows.size:
-        k = min(4 * k, most)
+        k = min(4 * k, space.n_others)
         i, j, lengths = _search(space, rows, k, execution, held=held)
-        complete = (lengths[:, -1] > radius) | (k == most)
+        complete = (lengths[:, -1] > radius) | (k == space.n_others)
         kept = ((lengths <= radius) | (np.arange(k) < least)) & complete[:, None]
         parts.append((i[kept], j[kept], lengths[kept]))
         rows = rows[~complete]

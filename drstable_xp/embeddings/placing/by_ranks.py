@@ -65,8 +65,7 @@ def placed(seen: Space, points: Array, k: int, execution: Execution) -> Placed:
     """The queries of a space, on the embedding of its samples at `points`."""
     scale, _ = scales([points], AS_DRAWN, "embedding")  # so that squares stay in range
     scaled = points * scale
-    listed = k * (2 + POOL * min(k, MOST_STARTS))
-    parts, execution = batches(seen.viewer.n, listed, seen.device, execution)
+    parts, execution = batches(seen.viewer.n, 3 * k, seen.device, execution)
 
     def batch(rows: slice) -> Placed:
         xp = seen.device.xp
@@ -81,22 +80,33 @@ def placed(seen: Space, points: Array, k: int, execution: Execution) -> Placed:
 
 
 def _best_spots(points: Array, true: Array, execution: Execution) -> Array:
+    """In batches, unless there is room for a pool around every old point."""
+    device = Device.of(points)
+    count, k = true.shape
+    n_starts = min(k, MOST_STARTS)
+    size = min(POOL * k, points.shape[0])
+    parts, execution = batches(count, n_starts * size, device, execution)
+    if parts[0].stop * n_starts >= points.shape[0]:
+        parts = [slice(0, count)]
+    spots = [_climbed(points, true[rows, :], n_starts, size, execution) for rows in parts]
+    return device.xp.concat(spots)
+
+
+def _climbed(points: Array, true: Array, n_starts: int, size: int, execution: Execution) -> Array:
     """New rows share their starts, so each old point is searched from once at most."""
     device = Device.of(points)
     xp = device.xp
     n, width = points.shape
     count, k = true.shape
-    starts = xp.reshape(true[:, : min(k, MOST_STARTS)], (-1,))
+    starts = xp.reshape(true[:, :n_starts], (-1,))
     (distinct,) = xp.nonzero(bincount(starts, n))
-    starts = xp.reshape(xp.searchsorted(distinct, starts), (count, -1))
-    size = min(POOL * k, n)
+    starts = xp.reshape(xp.searchsorted(distinct, starts), (count, n_starts))
     pools = _nearest_on_map(points, xp.take(points, distinct, axis=0), size, execution)
 
     def block(rows: slice) -> Array:
         return climb.climbed(points, true[rows, :], pools, starts[rows, :])
 
-    row_bytes = 64 * (MOST_STARTS * k + 2 * climb.GUIDES * (size + width)) + 8 * size * width
-    return in_blocks(block, count, row_bytes, device, execution)
+    return in_blocks(block, count, climb.row_bytes(n_starts * k, size, width), device, execution)
 
 
 def _nearest_on_map(points: Array, spots: Array, k: int, execution: Execution) -> Array:

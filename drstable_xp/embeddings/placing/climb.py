@@ -17,6 +17,11 @@ GUIDES = 4  # true neighbours in each round, each of which gives two opposite st
 KEPT = 2**30  # the merit of keeping a neighbour
 
 
+def row_bytes(ranked: int, pool: int, width: int) -> int:
+    """For a row with so many samples `ranked` around its starts: eight arrays of each stage."""
+    return 64 * (ranked + 2 * GUIDES * (pool + width)) + 8 * pool * width
+
+
 def true_ranks(true: Array, samples: Array) -> Array:
     """Each of `samples` (R, any) in its row of `true` (R, k): from 1 to k, or else k + 1."""
     xp = namespace(true)

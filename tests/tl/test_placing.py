@@ -1,0 +1,90 @@
+"""`dx.tl.place` gives what `dx.place` does on the right matrices."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import drstable_xp as dx
+
+anndata = pytest.importorskip("anndata")
+
+POINTS = np.random.default_rng(0).normal(size=(70, 60)) * np.geomspace(5, 0.1, 60) + 2
+OLD, NEW = POINTS[:60], POINTS[60:]
+MAP = OLD[:, :2].copy()
+GENES = pd.DataFrame(index=[f"g{j}" for j in range(60)])
+
+
+def cells(values, **slots):
+    return anndata.AnnData(values.copy(), var=GENES, **slots)
+
+
+@pytest.fixture
+def reference():
+    """As scanpy leaves it, with components of the first 40 genes and a graph on 4 of those."""
+    pca = dx.pca(OLD[:, :40], n_components=6)
+    return cells(
+        OLD,
+        obsm={"X_umap": MAP, "X_pca": pca.embedding},
+        varm={"PCs": np.pad(pca.components.T, ((0, 20), (0, 0)))},
+        uns={"neighbors": {"params": {"n_pcs": 4, "metric": "cosine"}}},
+    )
+
+
+def assert_holds(adata, expected):
+    assert_allclose(adata.obsm["X_umap"], expected.embedding)
+    assert_array_equal(adata.obs["umap_kept"], expected.kept)
+    assert_array_equal(adata.obs["umap_p_value"], expected.p_value)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_new_cells_are_projected_on_the_references_axes(reference, form, tmp_path):
+    pca = dx.pca(OLD[:, :40], n_components=4)
+    adata = cells(form(NEW), obsm={"X_pca": NEW[:, 6:12]})[:, 44::-1].copy()
+    dx.tl.place(adata, reference)
+    assert_holds(adata, dx.place(pca, MAP, pca.transform(NEW[:, :40]), metric="cosine"))
+    adata.write_h5ad(tmp_path / "new.h5ad")
+    record = anndata.read_h5ad(tmp_path / "new.h5ad").uns["drstable_xp"]["umap"]["place"]
+    assert (record["use_rep"], record["n_pcs"], record["k"]) == ("X_pca", 4, 15)
+    assert list(reference.obs) == []
+
+
+def test_a_named_representation_is_taken_as_it_is(reference):
+    adata = cells(NEW, obsm={"X_pca": NEW[:, 6:12]})
+    found = dx.tl.place(adata, reference, use_rep="X_pca", k=5, copy=True)
+    old = reference.obsm["X_pca"][:, :4]
+    assert_holds(found, dx.place(old, MAP, NEW[:, 6:10], k=5, metric="cosine"))
+    assert "X_umap" not in adata.obsm
+
+
+def test_genes_are_matched_by_name(reference):
+    adata = cells(NEW)[:, ::-1].copy()
+    dx.tl.place(adata, reference, use_rep="X")
+    assert_holds(adata, dx.place(OLD, MAP, NEW))
+
+
+def test_the_data_is_not_overwritten_by_its_own_plot(reference):
+    adata = cells(NEW, obsm={"X_pca": NEW[:, :6]})
+    dx.tl.place(adata, reference, "pca", use_rep="X_pca")
+    assert (adata.obsm["X_pca"].shape, adata.obsm["X_pca_placed"].shape) == ((10, 6), (10, 2))
+
+
+def test_new_cells_on_a_gpu(reference, gpu):
+    adata, expected = cells(NEW), dx.tl.place(cells(NEW), reference, k=3, copy=True)
+    adata.X = gpu(NEW)
+    dx.tl.place(adata, reference, k=3)
+    assert_allclose(adata.obsm["X_umap"], expected.obsm["X_umap"])
+
+
+def test_refusals(reference):
+    with pytest.raises(ValueError, match=r"lacks 1 of the genes .* first 'g0'"):
+        dx.tl.place(cells(NEW)[:, 1:].copy(), reference)
+    with pytest.raises(ValueError, match=r"the reference.*has no 'tsne'"):
+        dx.tl.place(cells(NEW), reference, "tsne")
+    reference.obsm["X_pca"][::2] += 1  # as a batch correction would
+    with pytest.raises(ValueError, match="no longer give its X_pca"):
+        dx.tl.place(cells(NEW), reference)
+    del reference.varm["PCs"]
+    with pytest.raises(ValueError, match=r"no varm\['PCs'\].*use_rep"):
+        dx.tl.place(cells(NEW), reference)

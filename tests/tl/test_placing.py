@@ -70,6 +70,7 @@ def test_the_data_is_not_overwritten_by_its_own_plot(reference):
     assert (adata.obsm["X_pca"].shape, adata.obsm["X_pca_placed"].shape) == ((10, 6), (10, 2))
 
 
+@pytest.mark.current_device
 def test_new_cells_on_a_gpu(reference, gpu):
     adata, expected = cells(NEW), dx.tl.place(cells(NEW), reference, k=3, copy=True)
     adata.X = gpu(NEW)

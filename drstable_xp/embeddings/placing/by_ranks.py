@@ -17,7 +17,7 @@ from drstable_xp.spaces.metrics import AS_DRAWN
 from drstable_xp.spaces.scaling import scales
 
 NEIGHBOURS = 15
-MOST_STARTS = 15
+MOST_STARTS = 10  # of a row's true neighbours
 POOL = 3  # samples for each neighbour
 LISTED_BYTES = 32  # for a neighbour and its distance, while a search joins its blocks
 

@@ -14,6 +14,7 @@ from drstable_xp.search.rows import along_rows, count_below
 
 STEPS = (0.5, 0.35, 0.25, 0.125)  # in units of the distance from the start to its k-th nearest
 GUIDES = 4  # true neighbours in each round, each of which gives two opposite steps
+FARTHEST = 16  # in the same units; samples beyond it are not told apart
 KEPT = 2**30  # the merit of keeping a neighbour
 
 
@@ -67,14 +68,14 @@ def climbed(points: Array, true: Array, pools: Array, starts: Array) -> Array:
     spot = [axis[along_rows(true, best)] for axis in axes]  # each (R, 1)
     others = [axis[pool] for axis in axes]
     radius = xp.sqrt(_squares([x[:, k - 1 : k] for x in others], spot))
+    limit = FARTHEST * FARTHEST * radius * radius
+    limit = xp.where(limit > 0, limit, 1.0)[:, :, None]
     for number, step in enumerate(STEPS):
         turn = device.arange(number * GUIDES, (number + 1) * GUIDES) % k
         guides = [axis[xp.take(true, turn, axis=1)] for axis in axes]
         tried = _steps(spot, guides, step * radius)
         squares = _squares([x[:, :, None] for x in tried], [x[:, None, :] for x in others])
-        nearest = xp.argsort(squares, axis=2, stable=True)[:, :, :k]
-        ranks = along_rows(pool_ranks, xp.reshape(nearest, (count, -1)))
-        scores = merits(xp.reshape(ranks, nearest.shape))
+        scores = merits(_nearest_first(pool_ranks, xp.minimum(squares, limit) / limit, k))
         best = xp.argmax(scores, axis=1, keepdims=True)
         is_better = along_rows(scores, best) > merit
         merit = xp.maximum(merit, along_rows(scores, best))
@@ -83,6 +84,18 @@ def climbed(points: Array, true: Array, pools: Array, starts: Array) -> Array:
             for new, old in zip(tried, spot, strict=True)
         ]
     return xp.concat(spot, axis=1)
+
+
+def _nearest_first(ranks: Array, squares: Array, k: int) -> Array:
+    """The `ranks` (R, pool) of the k nearest to each spot, by their `squares` (R, spots, pool).
+
+    Those are from 0 to 1. A rank is packed below each, as integers sort quickly and in one order.
+    """
+    xp = namespace(ranks)
+    bits = (k + 1).bit_length()
+    rounded = xp.astype(squares * 2.0**32, xp.int64)
+    packed = rounded << bits | ranks[:, None, :]
+    return xp.sort(packed, axis=2, stable=False)[:, :, :k] & 2**bits - 1
 
 
 def _steps(spot: list[Array], guides: list[Array], length: Array) -> list[Array]:

@@ -20,7 +20,6 @@ from drstable_xp.spaces.kinds.precomputed import Precomputed
 BLOCK_BYTES = 128  # for each entry of the device's chunk; a larger block is no quicker
 WHOLE_ROW_BYTES = 64  # for each old sample: a new row's values, and their temporaries
 TILE_BYTES = 32  # for each value of the old samples that a tile reads
-TILE_VALUES = 2**13  # of those on a CPU, so that a small budget has room for them
 
 
 def remembered(space: Space) -> Space:
@@ -57,7 +56,8 @@ def from_distances(place: Callable[[Array], Array], seen: Space, execution: Exec
     """`place` for the reported distances from each block of queries to all the samples."""
     device = seen.device
     n_rows = seen.viewer.n
-    width = max((device.chunk if device.is_gpu else TILE_VALUES) // seen.row_size, 16)
+    room = Resources.of(execution, device).memory // 8
+    width = max(min(room // TILE_BYTES, device.chunk) // seen.row_size, 1)
 
     def placed(seen: Space) -> Array:
         def block(rows: slice) -> Array:

@@ -46,6 +46,7 @@ from drstable_xp.quality.neighbourhood.scores import (
 from drstable_xp.quality.neighbourhood.sklearn_style import continuity, trustworthiness
 from drstable_xp.report.writing import write_report
 from drstable_xp.workflows.consensus.consensus import Consensus, consensus
+from drstable_xp.workflows.placement import Placement, place
 from drstable_xp.workflows.ranking.items import rank_items
 from drstable_xp.workflows.ranking.result import Ranking
 from drstable_xp.workflows.refinement import Refinement, refine
@@ -89,6 +90,7 @@ __all__ = [
     "Neighbours",
     "NonMetricMDSResult",
     "PCAResult",
+    "Placement",
     "Pointwise",
     "Ranking",
     "Reading",
@@ -120,6 +122,7 @@ __all__ = [
     "laplacian_eigenmaps",
     "metric_mds",
     "pca",
+    "place",
     "rank_items",
     "refine",
     "stability",

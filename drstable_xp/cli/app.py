@@ -15,6 +15,7 @@ from drstable_xp.cli.commands.demo import demo
 from drstable_xp.cli.commands.diagnose import diagnose
 from drstable_xp.cli.commands.embed import embed
 from drstable_xp.cli.commands.info import info
+from drstable_xp.cli.commands.place import place
 from drstable_xp.cli.commands.rank import rank
 from drstable_xp.cli.commands.refine import refine
 from drstable_xp.cli.commands.report import report
@@ -31,7 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _JUDGING = (score, diagnose, report, agree)
-_MAKING = (embed, tune, refine, stability, consensus, rank)
+_MAKING = (embed, tune, refine, place, stability, consensus, rank)
 for function in (*_JUDGING, *_MAKING, demo, info, compile, bench):
     app.command()(command(function))
 

@@ -46,6 +46,7 @@ from drstable_xp.quality.neighbourhood.scores import (
 from drstable_xp.quality.neighbourhood.sklearn_style import continuity, trustworthiness
 from drstable_xp.report.writing import write_report
 from drstable_xp.workflows.consensus.consensus import Consensus, consensus
+from drstable_xp.workflows.placement import Placement, place
 from drstable_xp.workflows.ranking.by_method import ByMethod
 from drstable_xp.workflows.ranking.items import rank_items
 from drstable_xp.workflows.ranking.result import Ranking
@@ -92,6 +93,7 @@ __all__ = [
     "Neighbours",
     "NonMetricMDSResult",
     "PCAResult",
+    "Placement",
     "Pointwise",
     "Ranking",
     "Reading",
@@ -124,6 +126,7 @@ __all__ = [
     "laplacian_eigenmaps",
     "metric_mds",
     "pca",
+    "place",
     "rank_items",
     "refine",
     "stability",

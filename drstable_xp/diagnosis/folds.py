@@ -77,10 +77,8 @@ def seams(embedding: Space, near: Neighbourhoods, order: np.ndarray) -> Iterator
         crossing = Crossing.of(near.true, near.true_ranks, sides)
         across = crossing.share(near.k)
         others = crossing.ranks[~crossing.is_across]
-        others = np.append(
-            others[others < max(far, 2 * far_rank(near.n, near.k))], near.k
-        )  # not those of another seam
-        abrupt = ABRUPT * np.quantile(others, QUANTILE)
+        others = others[others < max(far, 2 * far_rank(near.n, near.k))]  # not another seam's
+        abrupt = ABRUPT * np.quantile(np.append(others, near.k), QUANTILE)
         if across < SEAM_ACROSS or crossing.rank < abrupt:
             continue
         yield Finding(

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _MARKS = {"comma": ",", "point": ".", "semicolon": ";", "space": " ", "tab": "\t", "\\t": "\t"}
 _COLUMN_FLAGS = ("id_column", "label_column", "drop", "keep")
 _TEXT_FLAGS = ("header", "skip_rows", "last_row", "delimiter", "decimal", "encoding")
+_MOST_KEPT = 1000  # columns, each of which is looked for among all the headings
 _Values = list[str] | None
 
 
@@ -118,7 +119,7 @@ class Reading:
             roles |= {"wanted": [column], "dropped": [column]}
         has_batches = batches != _NO_BATCHES
         tables = self._matched(files, every, original, has_batches=has_batches, **roles)
-        others = self._matched(outside, every, original, **roles) if outside else []
+        others = self._matched(outside, every, original, tables, **roles) if outside else []
 
         labelled = others or tables
         groups = []
@@ -155,6 +156,7 @@ class Reading:
         files: Sequence[str],
         every: Sequence[str],
         original: bool,
+        models: Sequence["Table"] = (),
         *,
         distances: bool = False,
         wanted: Sequence[str] = (),
@@ -169,7 +171,8 @@ class Reading:
 
         `distances` says that the later ones are distance matrices, whose columns follow their rows.
         `wanted`, `dropped` and `features` name columns of the first file, and `covariates` one of
-        the files; see `ReadOptions`.
+        the files; see `ReadOptions`. Each of the `models` names the features of its file, whose few
+        rows might make them look like ids.
         """
         from drstable_xp.io import read_table
 
@@ -196,6 +199,8 @@ class Reading:
                 origin=origins.get(file),
                 transpose=is_turned,
             )
+            if models and not is_anndata(file):
+                options = _keeping(options, models[at].columns or ())
             table = read_table(file, options)
             try:
                 if tables:
@@ -221,12 +226,9 @@ class Reading:
 
     def _origins(self, data: str | None, maps: list[str], metric: str | None) -> dict[str, Origin]:
         """What an AnnData records of its embeddings, as `dx.tl` follows it."""
-        from drstable_xp.io.source import form_of, split_entry
-
         origins: dict[str, Origin] = {}
-        is_annotated = data and form_of(split_entry(data)[0]) == "anndata"
         is_turned = self.transpose or _spellings(data or "") & set(self.transpose_file or ())
-        if data and is_annotated and not is_turned and (maps or self.n_pcs):
+        if data and is_anndata(data) and not is_turned and (maps or self.n_pcs):
             from drstable_xp.io.formats.anndata import read_origins
 
             origins = read_origins(data, maps, Origin(n_pcs=self.n_pcs, metric=metric or ""))
@@ -283,6 +285,21 @@ def for_file(given: Sequence[str] | None, file: str, files: Sequence[str]) -> st
         raise ValueError(f"{stray} names none of these files: {', '.join(files)}")
     values += [value for scope, value in scoped if scope in _spellings(file)]
     return values[-1] if values else None
+
+
+def is_anndata(file: str) -> bool:
+    from drstable_xp.io.source import form_of, split_entry
+
+    return form_of(split_entry(file)[0]) == "anndata"
+
+
+def _keeping(options: "ReadOptions", columns: Sequence[str]) -> "ReadOptions":
+    """With those of the `columns` that the file has as features."""
+    if len(columns) > _MOST_KEPT:
+        return options
+    return replace(
+        options, keep=(*options.keep, *columns), optional=options.optional.union(columns)
+    )
 
 
 def _spellings(file: str) -> set[str]:

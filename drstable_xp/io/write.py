@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 
 from drstable_xp.io.cells import escape
 from drstable_xp.io.formats.market import companions
-from drstable_xp.io.formats.workbook import write_sheet
+from drstable_xp.io.formats.workbook import write_workbook
 from drstable_xp.io.source import split_entry
 from drstable_xp.runtime.arrays import require
 
@@ -73,9 +73,18 @@ def writing_array(
 
 
 def _save(
-    path: Path, values: Any, *, ids: _Names = None, labels: _Names = None, columns: _Names = None
+    path: Path,
+    values: Any,
+    *,
+    ids: _Names = None,
+    labels: _Names = None,
+    columns: _Names = None,
+    sheets: Mapping[str, Any] | None = None,
 ) -> None:
-    """Integers among floats, in an array of objects, stay whole in text."""
+    """Integers among floats, in an array of objects, stay whole in text.
+
+    `sheets` are data frames that follow the values in a workbook.
+    """
     name = path.name.lower()
     values = np.asarray(values)
     values = values.reshape(len(values), -1)
@@ -95,7 +104,7 @@ def _save(
         if names is not None:
             frame.insert(0, heading, list(names), allow_duplicates=True)
     if name.endswith(".xlsx"):
-        write_sheet(path, frame)
+        write_workbook(path, {"rows": frame, **(sheets or {})})
         return
     for j, kind in enumerate(frame.dtypes):
         if kind.kind == "O":

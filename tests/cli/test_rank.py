@@ -85,7 +85,7 @@ def test_the_command_offers_all_that_the_library_does(run):
     assert body["by_method"]["pca"] == found.by_method.pca.tolist()
     assert body["sensitivity"]["weights_low"] == found.sensitivity.weights[0].tolist()
     assert "hinges_on" in run(f"{line} -o out.npy").stdout
-    np.testing.assert_allclose(np.load("out.npy"), written.drop(columns="hinges_on"))
+    np.testing.assert_allclose(np.load("out.npy"), written.select_dtypes("number"))
     assert run("embed out.csv -o again.csv").exit_code == 0
 
 
@@ -142,3 +142,14 @@ def test_names_stay_text_in_a_spreadsheet(run):
     run(f"{line} -o out.csv")
     written = pd.read_csv("out.csv")
     assert written.id[0] == "'=1+1" and set(written.hinges_on.dropna()) == {"'=A1", "'@b"}
+
+
+def test_a_workbook_has_the_files_other_columns_and_says_how_it_was_made(run):
+    FRAME.assign(name=[f"Côte {i}" for i in range(40)]).to_csv("named.csv")
+    run("rank named.csv --orient a --weights 3,1,1,1,1,1,1,1 --by-method --resamples 0 -o out.xlsx")
+    rows, indicators, about = pd.read_excel("out.xlsx", sheet_name=None).values()
+    assert list(rows)[:3] == ["id", "name", "rank"] and rows.name[3] == "Côte 3"
+    assert rows.disputed.tolist() == (rows.spread > 4).tolist()
+    assert indicators.direction.tolist() == SIGNS.tolist()
+    assert indicators.weight.tolist() == pytest.approx([0.3] + [0.1] * 7)
+    assert "by pca" in about.about[0] and "'d', 'h'" in about.about[1]

@@ -1,6 +1,7 @@
 """`drstable-xp rank`."""
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,8 +21,6 @@ from drstable_xp.workflows.ranking.items import MISSING
 from drstable_xp.workflows.ranking.lines import METHODS, Line
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from drstable_xp.io import Table
 
 _LOADINGS = 30
@@ -134,8 +133,7 @@ def rank(
         asked = {"by_method": by_method, "sensitivity": sensitivity}
         extras = {name: getattr(found, name) for name in asked if asked[name]}
         if output:
-            items = _joined([found, *extras.values()], output.lower().endswith(".npy"))
-            save(items.astype(object).to_numpy(), columns=list(items), **row_names([table]))
+            _write(save, output.lower(), [found, *extras.values()], table)
         if plot:
             draw("sensitivity" if sensitivity else "ranking", found, top=top)
     if as_json:
@@ -154,7 +152,7 @@ def _parse(text: str | None, flag: str) -> _PerIndicator:
             return float(_SIGNS.get(value.strip(), value))
         except ValueError:
             raise ValueError(
-                f"{flag} takes a value for each indicator, as in A=1,B=1 or 1,1; got {value!r}"
+                f"{flag} takes a number for each indicator, as in A=1,B=0.5 or 1,1; got {value!r}"
             ) from None
 
     if text is None:
@@ -195,17 +193,39 @@ def _named(table: "Table", running: Running) -> Named:
     )
 
 
-def _joined(results: list[Any], numbers_only: bool) -> "pd.DataFrame":
+def _write(save: Callable[..., None], name: str, results: list[Any], table: "Table") -> None:
+    """A workbook also gets the file's other columns, and says how the ranking was made."""
     import pandas as pd
 
     items = pd.concat([x.to_frame().reset_index(drop=True) for x in results], axis=1)
     items = items.loc[:, ~items.columns.duplicated()]
-    return items.select_dtypes("number") if numbers_only else items
+    sheets = {}
+    if name.endswith(".npy"):
+        items = items.select_dtypes("number")
+    if name.endswith(".xlsx"):
+        written = (table.ids, table.labels)
+        others = {name: list(x) for name, x in table.text.items() if tuple(x) not in written}
+        items = pd.concat([pd.DataFrame(others), items], axis=1)
+        sheets["indicators"] = results[0].loadings_frame().reset_index(names="indicator")
+        lines = [line for x in results for line in x._title().splitlines()]
+        sheets["about"] = pd.DataFrame({"about": lines})
+    save(items.astype(object).to_numpy(), columns=list(items), sheets=sheets, **row_names([table]))
 
 
 def _body(found: dx.Ranking, table: "Table", extras: dict[str, Any]) -> dict[str, Any]:
-    keys = "method explained_ratio confidence rank score filled loadings directions backwards"
-    body = {key: getattr(found, key) for key in keys.split()}
+    keys = (
+        "method",
+        "explained_ratio",
+        "confidence",
+        "rank",
+        "score",
+        "filled",
+        "loadings",
+        "directions",
+        "weights",
+        "backwards",
+    )
+    body = {key: getattr(found, key) for key in keys}
     body["interval"] = None
     if found.interval is not None:
         body["interval"] = dict(zip(("low", "high"), plain(found.interval), strict=True))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from drstable_xp.core import validation
-from drstable_xp.errors import Argument, Message
+from drstable_xp.errors import Advice, Argument, Message
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.running import progress_bar
 from drstable_xp.execution.settings import Execution, Resources
@@ -85,7 +85,9 @@ def neighbour_graph(
     )
     if disconnected == "raise":
         raise ValueError(Message(f"{problem}; ", advice))
-    validation.warn(Message(f"{problem}, which were joined by their shortest edges; ", advice))
+    validation.warn(
+        Message(f"{problem}, which were joined by their shortest edges", Advice("; ", advice))
+    )
     return _joined(graph, groups, space, execution)
 
 

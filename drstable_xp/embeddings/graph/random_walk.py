@@ -11,6 +11,7 @@ import numpy as np
 
 from drstable_xp.embeddings.graph import preconditioner
 from drstable_xp.errors import (
+    Advice,
     ConvergenceError,
     Message,
 )
@@ -43,7 +44,7 @@ class Weighted:
     width: float = math.inf  # the root of t, which may itself be out of range
 
     def advised(self, finding: str) -> Message:
-        return Message(finding, "; ", self.advice)
+        return Message(finding, Advice("; ", self.advice))
 
 
 class FallsApartError(ValueError):

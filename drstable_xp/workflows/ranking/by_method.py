@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drstable_xp.core.results import frame
-from drstable_xp.runtime.arrays import Array, namespace, to_host
+from drstable_xp.runtime.arrays import Array, namespace
 from drstable_xp.workflows.ranking.indicators import listed
 from drstable_xp.workflows.ranking.lines import COMBINED, consensus
 from drstable_xp.workflows.ranking.places import places
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class ByMethod(InRankOrder):
     """Each item's rank by three methods and by their consensus, as `Ranking.by_method` gives it.
 
-    Its `to_frame` has the columns `consensus`, `mean`, `pca`, `eigenmaps` and `spread`.
+    Its `to_frame` has the columns `consensus`, `mean`, `pca`, `eigenmaps`, `spread` and `disputed`.
 
     Attributes
     ----------
@@ -47,12 +47,20 @@ class ByMethod(InRankOrder):
     eigenmaps: Array
     consensus: Array
     spread: Array
-    disputed: tuple[Hashable, ...]
     _items: pd.Index
+
+    @property
+    def disputed(self) -> tuple[Hashable, ...]:
+        table = self._table()
+        widest_first = table[table["disputed"]].sort_values(
+            "spread", ascending=False, kind="stable"
+        )
+        return tuple(widest_first.index.tolist())
 
     def _table(self) -> pd.DataFrame:
         names = ("consensus", *COMBINED, "spread")
-        return frame({name: getattr(self, name) for name in names}).set_axis(self._items)
+        table = frame({name: getattr(self, name) for name in names}).set_axis(self._items)
+        return table.assign(disputed=table["spread"] > max(len(table) / 10, 1))
 
     def _title(self) -> str:
         return f"Ranks by method; they disagree on {listed(self.disputed) or 'no item'}"
@@ -62,15 +70,12 @@ def compare_methods(study: Study) -> ByMethod:
     xp = namespace(study.score)
     scores = [study.rescored(study.execution, method=method) for method in COMBINED]
     ranks = xp.stack([places(score)[0] for score in scores])
-    spread = xp.max(ranks, axis=0) - xp.min(ranks, axis=0)
-    widths = to_host(spread)
-    count = int((widths > max(widths.size / 10, 1)).sum())
+    study.warn_of_pca()
     return ByMethod(
         mean=ranks[0, :],
         pca=ranks[1, :],
         eigenmaps=ranks[2, :],
         consensus=places(consensus(scores, study.fitter.signs))[0],
-        spread=spread,
-        disputed=tuple(study.items[(-widths).argsort(stable=True)[:count]].tolist()),
+        spread=xp.max(ranks, axis=0) - xp.min(ranks, axis=0),
         _items=study.items,
     )

@@ -88,7 +88,8 @@ class Named:
             which = "every indicator that has a weight" if varies.any() else "every indicator"
             raise ValueError(f"{which} is constant, so the items cannot be ranked")
         if constant := listed(self.indicators[~varies & (weights > 0)]):
-            validation.warn(f"constant indicators are left out, and have the loading 0: {constant}")
+            said = "empty or constant indicators are left out, and have the loading 0"
+            validation.warn(f"{said}: {constant}")
         return kept
 
     def guide(self, orient: Any, values: Array, table: Any) -> Array:
@@ -122,7 +123,8 @@ class Named:
             if len(by_position) < len(pairs):
                 raise ValueError(Message(argument, " names an indicator twice"))
             if absent := [name for j, name in enumerate(names) if j not in by_position]:
-                raise ValueError(Message(argument, f" has no value for {listed(absent)}"))
+                said = f" has no value for {listed(absent)}; give each one, or leave it out "
+                raise ValueError(Message(argument, said, Phrase("of the table", "with --drop")))
             given = [by_position[j] for j in range(len(names))]
         found = to_host(validation.as_array(given, str(argument))).astype(np.float64)
         if found.shape != (len(names),):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Hashable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,6 +37,9 @@ from drstable_xp.workflows.ranking.lines import Fitter, Line
 from drstable_xp.workflows.ranking.places import places, turned
 from drstable_xp.workflows.ranking.result import Ranking
 from drstable_xp.workflows.ranking.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 WEIGHTS = Phrase("weights", "--weights")
 MISSING = ("refuse", "regression")
@@ -154,8 +158,8 @@ def rank_items(
     importance = importance[kept] / importance[kept].max()
     guide = None if orient is None else named.guide(orient, values, table)
     values = xp.take(values, device.asarray(kept), axis=1)
-    filled = _gaps(values, named)
-    filling = None if filled is None else Filling(values, inner)
+    gaps = _gaps(values, named.items, named.indicators[kept])
+    filling = None if gaps is None else Filling(values, inner)
 
     def scaled(values: Array) -> Array:
         return standardized(values) if standardize else values
@@ -172,11 +176,21 @@ def rank_items(
     else:
         used_signs = fitter.signs
     correlations, shares = loadings_of(values, score)
-    study = Study(fitter, importance, score, named.items, named.indicators, kept, execution)
+    study = Study(
+        fitter=fitter,
+        weights=importance,
+        gaps=gaps,
+        is_standardized=standardize,
+        score=score,
+        items=named.items,
+        indicators=named.indicators,
+        kept=kept,
+        execution=replace(execution, client=None),  # a result outlives its cluster
+    )
+    if line.method == "consensus" or (line.is_linear and line.method != "mean"):
+        study.warn_of_pca()
     if line.is_linear:
         influence = np.abs(fitter.coefficients(line.method, importance, inner))
-        if signs is not None and (ignored := listed(named.indicators[kept[influence == 0]])):
-            validation.warn(f"{line.method} gives no weight to what opposes the rest: {ignored}")
         influence *= np.sqrt(shares)
     else:
         influence = importance * shares if line.power else importance
@@ -200,8 +214,9 @@ def rank_items(
         rank=places(score)[0],
         score=score,
         interval=interval,
-        filled=filled,
+        filled=None if gaps is None else xp.count_nonzero(gaps, axis=1),
         directions=by_column(used_signs),
+        weights=by_column(importance / importance.sum()),
         loadings=by_column(correlations),
         explained_ratio=min(float(shares @ correlations**2), 1.0),
         method=line.method,
@@ -224,13 +239,15 @@ def _importance(weights: Any, named: Named, line: Line) -> np.ndarray:
     return found
 
 
-def _gaps(values: Array, named: Named) -> Array | None:
-    """How many values each item lacks, if any does."""
+def _gaps(values: Array, items: pd.Index, indicators: pd.Index) -> Array | None:
+    """The mask of the missing values, if there are any."""
     xp = namespace(values)
-    counts = xp.sum(xp.astype(xp.isnan(values), xp.int64), axis=1)
-    if empty := listed(named.items[to_host(counts) == values.shape[1]]):
+    gaps = xp.isnan(values)
+    if empty := listed(items[to_host(xp.all(gaps, axis=1))]):
         raise ValueError(f"no indicator that counts has a value for {empty}; drop those items")
-    return counts if xp.any(counts > 0) else None
+    if sparse := listed(indicators[2 * to_host(xp.count_nonzero(gaps, axis=0)) > len(items)]):
+        validation.warn(f"over half of the values are estimates in {sparse}")
+    return gaps if xp.any(gaps) else None
 
 
 def _unless_flat(score: Array) -> Array:

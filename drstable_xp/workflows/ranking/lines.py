@@ -25,6 +25,9 @@ COMBINED = ("mean", "pca", "eigenmaps")
 EMBED_NAMES = {"classical_mds": "mds", "pcoa": "mds", "laplacian_eigenmaps": "eigenmaps"}
 WIDEST_SCATTER = 200  # beyond this, a whole decomposition for each resample is the slower way
 CANCELLED = 2.0**-48  # sums that differ by this share of their terms differ only by rounding
+ONE_SIDED = 0.2  # the least sum of an axis, over that of its sizes, that says which end is better
+TIED = 1e-9  # eigenvalues that differ by this share are equal
+GRID_BITS = 36  # of a value, which the order of the rows cannot change through rounding
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,10 @@ class Fitter:
         return monotone(turned(score, mean), self._columns(used, self.signs[used]), mean, execution)
 
     def coefficients(self, method: str, weights: np.ndarray, execution: Execution) -> np.ndarray:
-        """Those of the weighted mean, or else of the first principal component."""
+        """Those of the weighted mean, or else of the first principal component.
+
+        A component that sets the indicators evenly against each other gives way to the mean.
+        """
         if method == "mean":
             signs = np.sign(self._axis(weights, execution)) if self.signs is None else self.signs
             return signs * weights / weights.sum()
@@ -111,8 +117,8 @@ class Fitter:
             return axis
         axis = axis * self.signs
         lead = axis.sum()  # has the sign of its covariance with the mean
-        if abs(lead) < 1e-9:  # rounding must not decide
-            lead = axis[np.argmax(np.abs(axis) > 1e-9)]
+        if abs(lead) <= ONE_SIDED * np.abs(axis).sum():
+            return self.coefficients("mean", weights, execution)
         return np.maximum(axis * np.sign(lead), 0) * self.signs
 
     def _axis(self, weights: np.ndarray, execution: Execution) -> np.ndarray:
@@ -120,7 +126,11 @@ class Fitter:
         roots = np.sqrt(weights[used])
         if weights.size <= WIDEST_SCATTER:
             scatter = self._scatter[np.ix_(used, used)] * np.outer(roots, roots)
-            first = np.linalg.eigh(scatter)[1][:, -1]
+            variances, axes = np.linalg.eigh(scatter)
+            first = axes[:, -1]
+            tied = axes[:, variances >= variances[-1] * (1 - TIED)]
+            if self.signs is not None and tied.shape[1] > 1:  # take the one nearest to the mean
+                first = tied @ (tied.T @ (roots * self.signs[used]))
         else:
             found = pca(self._columns(used, roots), n_components=1, execution=execution)
             first = to_host(found.components)[0]
@@ -158,18 +168,41 @@ class Fitter:
         values = self._columns(used, weights[used] ** (line.power or 0))
         device = Device.of(values)
         xp = device.xp
-        _, first, kind = np.unique(to_host(values), axis=0, return_index=True, return_inverse=True)
-        rows = first[kind.ravel()]
         given: dict[str, Any] = {"metric": line.metric, "p": line.p, "execution": execution}
         if method == "mds":
+            _, first, kind = np.unique(
+                to_host(values), axis=0, return_index=True, return_inverse=True
+            )
             points = classical_mds(values, n_components=1, **given).embedding
-        else:  # copies would fill each other's neighbourhoods, and cut the graph apart
-            first = np.sort(first)
-            distinct = xp.take(values, device.asarray(first), axis=0)
-            rows = first.searchsorted(rows)
-            k = line.n_neighbors and min(line.n_neighbors, first.size - 1)
-            points = laplacian_eigenmaps(distinct, n_components=1, n_neighbors=k, **given).embedding
-        return xp.take(points[:, 0], device.asarray(rows))
+            return xp.take(points[:, 0], device.asarray(first[kind.ravel()]))
+        # Copies would fill each other's neighbourhoods, and cut the graph apart. The distinct rows
+        # come sorted, so the table's order breaks no tie among neighbours.
+        distinct, kind = np.unique(_on_grid(to_host(values)), axis=0, return_inverse=True)
+        k = line.n_neighbors and min(line.n_neighbors, len(distinct) - 1)
+        points = _eigenmap(device.asarray(distinct), n_neighbors=k, **given)
+        return xp.take(points, device.asarray(kind.ravel()))
+
+
+def _on_grid(values: np.ndarray) -> np.ndarray:
+    exponents = np.frexp(np.abs(values).max(axis=0))[1] - GRID_BITS
+    return np.ldexp(np.rint(np.ldexp(values, -exponents)), exponents)
+
+
+def _eigenmap(rows: Array, **settings: Any) -> Array:
+    """Its warnings get other advice, since their own names settings that a ranking lacks."""
+    findings: list[Message] = []
+
+    def held_back(warning: str) -> bool:
+        findings.append(Message.of(warning).without_advice())
+        return False
+
+    with validation.screening(held_back):
+        found = laplacian_eigenmaps(rows, n_components=1, **settings)
+    more = Message("give ", Setting("method", "eigenmaps"), " more ", Argument("n_neighbors"))
+    for finding in findings:
+        advice = Message("; take logarithms of skewed indicators, or ", more)
+        validation.warn(Message("in eigenmaps, ", finding, advice))
+    return found.embedding[:, 0]
 
 
 def consensus(scores: list[Array], signs: np.ndarray | None) -> Array:

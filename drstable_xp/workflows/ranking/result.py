@@ -39,6 +39,8 @@ class Ranking(InRankOrder):
         How many of each item's values were estimated; None if there were no gaps.
     directions : array of shape (indicators,)
         +1 where higher counts as better and −1 where lower does; 0 for one that is left out.
+    weights : array of shape (indicators,)
+        Each indicator's share of the given weight; 0 for one that is left out.
     backwards : tuple
         The names of the indicators in which lower counts as better.
     loadings : array of shape (indicators,)
@@ -71,6 +73,7 @@ class Ranking(InRankOrder):
     interval: Array | None
     filled: Array | None
     directions: Array
+    weights: Array
     loadings: Array
     explained_ratio: float
     method: str
@@ -109,7 +112,7 @@ class Ranking(InRankOrder):
         Returns
         -------
         pandas.DataFrame
-            The columns `loading` and `direction`, indexed by the given table's column names.
+            The columns `loading`, `direction` and `weight`, indexed by the table's column names.
 
         Examples
         --------
@@ -120,7 +123,7 @@ class Ranking(InRankOrder):
         >>> dx.rank_items(table, orient=0).loadings_frame().loading.idxmin()
         'debt'
         """
-        columns = {"loading": self.loadings, "direction": self.directions}
+        columns = {"loading": self.loadings, "direction": self.directions, "weight": self.weights}
         return frame(columns).set_axis(self._study.indicators)
 
     def _title(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,9 @@ import numpy as np
 from drstable_xp.core import validation
 from drstable_xp.core.results import frame
 from drstable_xp.execution.running import progress_bar
-from drstable_xp.execution.settings import Resources
+from drstable_xp.execution.settings import Execution, Resources
 from drstable_xp.runtime.arrays import Array, Device, namespace, to_host
+from drstable_xp.workflows.ranking.gaps import Filling
 from drstable_xp.workflows.ranking.indicators import extremes, standardized
 from drstable_xp.workflows.ranking.places import places, wins
 from drstable_xp.workflows.ranking.study import Study
@@ -42,7 +44,7 @@ class Sensitivity(InRankOrder):
     without : array of shape (items, indicators)
         The ranks when each indicator in turn is left out.
     left_out : array of shape (2, items)
-        The best and the worst of those.
+        The best and the worst of those. An item with only one known value could stand anywhere.
     weights : array of shape (2, items), or None
         The same, when each weight in turn is halved and doubled.
     scaling : array of shape (2, items), or None
@@ -85,7 +87,7 @@ def vary(study: Study) -> Sensitivity:
     values = study.fitter.values
     device = Device.of(values)
     xp = device.xp
-    width = values.shape[1]
+    n, width = values.shape
     rank = places(study.score)[0]
     takes_weights = study.fitter.line.power is not None
     scalings = (standardized, _shares_of_range, _ranks)
@@ -98,7 +100,8 @@ def vary(study: Study) -> Sensitivity:
         return places(score)[0]
 
     def with_weight(j: int, factor: float) -> Array:
-        return ranked(factors=np.where(np.arange(width) == j, factor, 1.0))
+        refilled = None if factor or study.gaps is None else _filled_without(study, j, inner)
+        return ranked(factors=np.where(np.arange(width) == j, factor, 1.0), values=refilled)
 
     def ends(rankings: Iterable[Array]) -> Array:
         best = worst = rank
@@ -116,15 +119,30 @@ def vary(study: Study) -> Sensitivity:
         if takes_weights:
             weights = ends(with_weight(j, factor) for j in range(width) for factor in (0.5, 2.0))
             scaling = ends(ranked(values=scaled(values)) for scaled in scalings)
+    left_out = ends(without.values())
+    if study.gaps is not None:
+        has_one_value = xp.count_nonzero(~study.gaps, axis=1) == 1
+        left_out = xp.where(has_one_value, device.asarray(np.array([[1], [n]])), left_out)
     return Sensitivity(
         rank=rank,
         without=xp.stack([without.get(j, rank) for j in range(len(study.indicators))], axis=1),
-        left_out=ends(without.values()),
+        left_out=left_out,
         weights=weights,
         scaling=scaling,
         _items=study.items,
         _indicators=study.indicators,
     )
+
+
+def _filled_without(study: Study, j: int, execution: Execution) -> Array:
+    """The table with its gaps filled anew, or column j would still count through the estimates."""
+    values = study.fitter.values
+    xp = namespace(values)
+    known = xp.where(study.gaps, math.nan, values)
+    others = Filling(xp.concat([known[:, :j], known[:, j + 1 :]], axis=1), execution).expected()
+    if study.is_standardized:
+        others = standardized(others)
+    return xp.concat([others[:, :j], values[:, j : j + 1], others[:, j:]], axis=1)
 
 
 def _shares_of_range(values: Array) -> Array:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drstable_xp.core import validation
 from drstable_xp.execution.settings import Execution
 from drstable_xp.runtime.arrays import Array
+from drstable_xp.workflows.ranking.indicators import listed
 from drstable_xp.workflows.ranking.lines import Fitter
 from drstable_xp.workflows.ranking.places import turned
 
@@ -16,27 +18,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Study:
-    """The `fitter` and the `weights` are of the table's columns that count, `kept`."""
+    """The `fitter`, the `weights` and the mask of `gaps` are of the columns that count, `kept`."""
 
-    def __init__(
-        self,
-        fitter: Fitter,
-        weights: np.ndarray,
-        score: Array,
-        items: pd.Index,
-        indicators: pd.Index,
-        kept: np.ndarray,
-        execution: Execution,
-    ) -> None:
-        self.fitter = fitter
-        self.weights = weights
-        self.score = score
-        self.items = items
-        self.indicators = indicators
-        self.kept = kept
-        self.execution = replace(execution, client=None)  # a result outlives its cluster
-        self.finished: dict[str, Any] = {}
+    fitter: Fitter
+    weights: np.ndarray
+    gaps: Array | None
+    is_standardized: bool
+    score: Array
+    items: pd.Index
+    indicators: pd.Index
+    kept: np.ndarray
+    execution: Execution
+    finished: dict[str, Any] = field(default_factory=dict)
 
     def rescored(
         self,
@@ -52,3 +47,16 @@ class Study:
             fitter = Fitter(values, fitter.signs, fitter.line)
         score = fitter.scores(method or fitter.line.method, self.weights * factors, execution)
         return turned(score, self.score) if fitter.signs is None else score
+
+    def warn_of_pca(self) -> None:
+        """Say where the directions keep the first principal component from being the score."""
+        if self.fitter.signs is None or self.kept.size == 1:
+            return
+        by_mean, by_pca = (
+            self.fitter.coefficients(method, self.weights, self.execution)
+            for method in ("mean", "pca")
+        )
+        if np.array_equal(by_pca, by_mean):
+            validation.warn("pca gives way to the mean, as the indicators oppose each other evenly")
+        elif ignored := listed(self.indicators[self.kept[by_pca == 0]]):
+            validation.warn(f"pca gives no weight to what opposes the rest: {ignored}")

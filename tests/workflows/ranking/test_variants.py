@@ -75,3 +75,65 @@ def test_a_tensors_variants_are_tensors():
     assert found.backwards == (3, 7)
     assert torch.equal(found.sensitivity.rank, found.rank)
     assert torch.equal(found.by_method.mean, found.rank)
+
+
+@pytest.mark.parametrize("method", ["mean", "pca"])
+def test_an_indicator_that_is_left_out_does_not_count_through_the_filled_gaps(xp, method):
+    table = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X)
+    options = {"directions": SIGNS, "method": method, "missing": "regression"}
+    found = xp.back(rank(xp(table), **options).sensitivity.without)
+    for j in range(8):
+        alone = rank(table, weights=np.arange(8) != j, **options)
+        np.testing.assert_array_equal(found[:, j], alone.rank)
+
+
+def test_an_item_with_one_known_value_could_stand_anywhere_without_it(xp):
+    table = X.copy()
+    table[5, 1:] = np.nan
+    found = rank(xp(table), directions=SIGNS, missing="regression").sensitivity
+    assert xp.back(found.left_out)[:, 5].tolist() == [1, 40]
+
+
+@pytest.mark.parametrize("method", ["pca", "consensus"])
+def test_the_order_of_the_columns_does_not_choose_between_opposed_indicators(method):
+    results = []
+    for columns in ["a", "d"], ["d", "a"]:
+        with pytest.warns(dx.DrStableWarning, match="pca gives way to the mean"):
+            results.append(rank(FRAME[columns], directions=[1, 1], method=method))
+    np.testing.assert_array_equal(*(x.rank for x in results))
+
+
+def test_uncorrelated_indicators_count_alike_in_pca():
+    table = np.array([[a, b] for a in (-1, 1) for b in (-1, 1)])
+    assert rank(table, directions=[1, 1], method="pca").rank.tolist() == [4, 2, 2, 1]
+
+
+def test_the_methods_say_which_indicator_their_pca_ignores():
+    options = {"directions": np.r_[-1, SIGNS[1:]]}
+    with pytest.warns(dx.DrStableWarning, match="pca gives no weight .* 'a'"):
+        rank(FRAME, method="consensus", **options)
+    found = rank(FRAME, **options)
+    with pytest.warns(dx.DrStableWarning, match="pca gives no weight .* 'a'"):
+        table = found.by_method.to_frame()
+    assert set(table.index[table.disputed]) == set(found.by_method.disputed)
+
+
+@pytest.mark.filterwarnings("ignore::drstable_xp.DrStableWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_sorting_a_table_of_ratings_changes_no_rank_by_eigenmaps(seed):
+    generator = np.random.default_rng(seed)
+    ratings = (
+        (generator.normal(size=(40, 1)) + generator.normal(3, size=(40, 3))).round().clip(1, 5)
+    )
+    order = generator.permutation(40)
+    first, second = (
+        rank(x, directions=[1] * 3, method="eigenmaps") for x in (ratings, ratings[order])
+    )
+    np.testing.assert_array_equal(first.rank[order], second.rank)
+
+
+def test_eigenmaps_advise_only_what_a_ranking_offers():
+    table = np.abs(X) + 1000 * (np.arange(40)[:, None] >= 20)
+    with pytest.warns(dx.DrStableWarning, match="in eigenmaps, .* take logarithms") as warned:
+        rank(table, directions=[1] * 8, method="eigenmaps")
+    assert not any("raise" in str(x.message) for x in warned)

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 class Embedding(Result):
     """Coordinates from an embedding method. It can be passed wherever its `embedding` can.
 
-    Each column's entry of largest magnitude is positive.
+    Each column's entry of largest magnitude is positive. For its `transform`, it may refer to the
+    data that it was made from, and a pickle of it then holds that data.
 
     Its `to_frame` has a row for each sample, with the input's index, and the columns `dim1`, `dim2`
     and so on.

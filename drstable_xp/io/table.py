@@ -25,6 +25,7 @@ class Table:
         text: The columns that are no features, by heading or as #1. They may show the order.
         index: Row numbers that the file has beside its ids.
         kept: The headings of the columns that the options declare to be features.
+        constant: The headings of the columns that were left out as constant.
         numbered: The ids only count the rows, as pandas and R do by default.
         distances: The file shows itself to be a distance table.
         turned: The samples are the columns of the file.
@@ -47,6 +48,7 @@ class Table:
     text: dict[str, Sequence[str]] = field(default_factory=dict, repr=False)
     index: tuple[str, ...] | None = field(default=None, repr=False)
     kept: frozenset[str] = field(default=frozenset(), repr=False)
+    constant: tuple[str, ...] = field(default=(), repr=False)
     numbered: bool = False
     distances: bool = False
     turned: bool = False

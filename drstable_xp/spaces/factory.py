@@ -61,11 +61,9 @@ def seen_from(queries: Any, queries_name: str, value: Any, metric: Metric, name:
         raise ValueError(
             f"{name} has {space.given_width} features but {queries_name} has {rows.shape[1]}"
         )
-    if space.is_sparse != is_sparse(rows):
-        rows = _in_form_of(space.data, rows)
-    viewer = _of_features(rows, metric, queries_name)
+    viewer = _like(space, rows, queries_name)
     if isinstance(space, Features) and space.is_scaled:
-        scale, extent = scales([space.data, rows], metric, name)
+        scale, extent = scales([space.data, viewer.data], metric, name)
         space, viewer = (replace(x, scale=scale, extent=extent) for x in (space, viewer))  # type: ignore[call-arg]
     return replace(space, queries=viewer)
 
@@ -84,10 +82,15 @@ def _of_distances(queries: Any, rows: Array, name: str, value: Any, space: Space
     return Precomputed(rows, space.metric)
 
 
-def _in_form_of(data: Array, rows: Array) -> Array:
-    """Sparse or dense, as the data is."""
-    values = dense_rows(rows, slice(0, rows.shape[0]))
-    return type(data)(values) if is_sparse(data) else values
+def _like(space: Space, rows: Array, name: str) -> Space:
+    """A space of the same kind. That of dense features reads sparse rows a block at a time."""
+    if is_sparse(rows) and type(space) is Features:
+        check_domain(rows, space.metric, name)
+        return _in_units(Features(rows, space.metric), name)
+    if space.is_sparse != is_sparse(rows):
+        rows = dense_rows(rows, slice(0, rows.shape[0]))
+        rows = type(space.data)(rows) if space.is_sparse else rows
+    return _of_features(rows, space.metric, name)
 
 
 def _of_features(data: Array, metric: Metric, name: str) -> Space:
@@ -107,7 +110,11 @@ def _of_features(data: Array, metric: Metric, name: str) -> Space:
             )
         return SciPyFeatures(data, metric)
     stays_sparse = is_sparse(data) and metric.name != "correlation"  # centring fills the zeros
-    space = (SparseFeatures if stays_sparse else Features)(data, metric)
+    return _in_units((SparseFeatures if stays_sparse else Features)(data, metric), name)
+
+
+def _in_units(space: Features, name: str) -> Space:
+    data, metric = space.data, space.metric
     if metric.name in (*ANGULAR, "hellinger"):
         return replace(space, units=row_units(data, metric, name))
     if not space.is_scaled:

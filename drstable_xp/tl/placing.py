@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from drstable_xp.core.typing import AnnData, Seed
@@ -11,7 +14,7 @@ from drstable_xp.execution.settings import Execution
 from drstable_xp.runtime.arrays import Array, Device, dense_rows, to_host
 from drstable_xp.spaces.metrics import MetricLike
 from drstable_xp.tl import slots
-from drstable_xp.tl.provenance import Origin, path
+from drstable_xp.tl.provenance import UNS, Origin, path
 from drstable_xp.workflows import placement
 
 CHECKED_CELLS = 50  # of the reference, which its loadings must project to their components
@@ -43,7 +46,7 @@ def place(
     Parameters
     ----------
     adata : AnnData
-        The new cells, normalised as the reference was.
+        The new cells, normalised as the reference was, and scaled by its means and deviations.
     reference : AnnData
         The old cells, with their map. It is not changed.
     basis : str, default "umap"
@@ -65,7 +68,7 @@ def place(
         The distance in the data. By default as recorded for that data, and else "euclidean".
     key_added : str, optional
         The key in `obsm`, which also names the others. By default the reference's, with "_placed"
-        added if only some of its columns are the map.
+        added if only some of its columns are the map. Only an earlier placing is overwritten.
     copy : bool, default False
         Leave `adata` as it is, and return a copy with the results.
     execution : Execution, optional
@@ -97,10 +100,21 @@ def place(
         data = slots.representation(reference, origin)
         embedding = slots.embedding(reference, basis, origin)
     except (TypeError, ValueError) as error:
-        raise type(error)(Message("as the reference, ", Message.of(error))) from None
-    if origin.matrix == "obsm/X_pca" and use_rep is None:
+        raise type(error)(Message("with the reference as adata: ", Message.of(error))) from None
+    is_whole = origin.coordinates(basis) == slice(0, None)
+    key = key_added or (basis if is_whole else f"{basis}_placed")
+    name = slots.short_name(adata, key)
+    if key in adata.obsm and "place" not in adata.uns.get(UNS, {}).get(name, {}):
+        raise ValueError(f"adata has its own obsm[{key!r}]; name another key with key_added")
+    is_projected = origin.matrix == "obsm/X_pca" and use_rep is None
+    if is_projected:
         new = _projected(adata, reference, data)
     elif origin.matrix.startswith("obsm/"):
+        if origin.matrix == "obsm/X_pca" and _differ(adata.varm, reference.varm, "PCs"):
+            raise ValueError(
+                "adata's X_pca is of its own components, which are another space; leave out "
+                "use_rep, and the cells are projected on the reference's"
+            )
         new = slots.representation(adata, origin)
     else:
         new = _genes(adata, origin, reference, origin.columns(reference.n_vars, reference.var))
@@ -113,23 +127,40 @@ def place(
         rng=rng,
         execution=execution,
     )
-    is_whole = origin.coordinates(basis) == slice(0, None)
-    key = key_added or (basis if is_whole else f"{basis}_placed")
-    name = slots.short_name(adata, key)
-    record = slots.recorded(basis=basis, k=found.k, sample=sample) | slots.settings(origin)
+    record = slots.recorded(basis=basis, k=found.k, sample=sample, projected=is_projected)
     target = slots.destination(adata, copy)
-    slots.store(target, name, {"place": record})
+    slots.store(target, name, {"place": record | slots.settings(origin)})
     target.obsm[key] = found.embedding if Device.of(embedding).is_cupy else to_host(found.embedding)
     target.obs[f"{name}_kept"] = to_host(found.kept)
     target.obs[f"{name}_p_value"] = to_host(found.p_value)
     return target if copy else None
 
 
+def _differ(own: Mapping[str, Any], theirs: Mapping[str, Any], key: str) -> bool:
+    """Whether both have an entry, and not the same one."""
+    if key not in own or key not in theirs:
+        return False
+    return not np.array_equal(to_host(own[key]), to_host(theirs[key]))
+
+
 def _genes(adata: AnnData, origin: Origin, reference: AnnData, used: slice | np.ndarray) -> Array:
     """The matrix of `adata`, in the columns that are `used` of the reference's."""
     values = slots.representation(adata, Origin(origin.matrix))
-    if adata.var_names.equals(reference.var_names):
-        return values[:, used]
+    columns = (
+        used if adata.var_names.equals(reference.var_names) else _by_name(adata, reference, used)
+    )
+    is_scaled = origin.matrix == "X" and "std" in adata.var and "std" in reference.var
+    if is_scaled and not np.allclose(
+        adata.var["std"].iloc[columns], reference.var["std"].iloc[used]
+    ):
+        raise ValueError(
+            "adata was scaled by its own var['mean'] and var['std'], which puts it in another "
+            "space; take the cells from before sc.pp.scale, and scale them by the reference's"
+        )
+    return values[:, columns]
+
+
+def _by_name(adata: AnnData, reference: AnnData, used: slice | np.ndarray) -> np.ndarray:
     if not (adata.var_names.is_unique and reference.var_names.is_unique):
         raise ValueError("genes cannot be matched by repeated names; call var_names_make_unique")
     names = reference.var_names[used]
@@ -139,7 +170,7 @@ def _genes(adata: AnnData, origin: Origin, reference: AnnData, used: slice | np.
             f"adata lacks {missing.size:,} of the genes behind the reference's map, "
             f"first {missing[0]!r}"
         )
-    return values[:, columns]
+    return columns
 
 
 def _projected(adata: AnnData, reference: AnnData, components: Array) -> Array:

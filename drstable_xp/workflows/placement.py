@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 from drstable_xp.core import validation
 from drstable_xp.core.results import Result, frame, index_of
 from drstable_xp.core.typing import ArrayLike, Seed
-from drstable_xp.embeddings.placing.by_ranks import NEIGHBOURS, batches, placed, remoteness
+from drstable_xp.embeddings.placing.by_ranks import (
+    NEIGHBOURS,
+    place_by_ranks,
+    remoteness,
+    runs_within_budget,
+)
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import sampling
@@ -58,6 +63,7 @@ class Placement(Result):
     kept: Array
     p_value: Array
     k: int
+    _compared: int  # the old rows behind the p-values
     _index: pd.Index | None = None
 
     def _table(self) -> pd.DataFrame:
@@ -66,9 +72,12 @@ class Placement(Result):
 
     def _title(self) -> str:
         unusual = to_host(self.p_value) <= UNUSUAL
+        kept = to_host(self.kept).mean()
+        text = f"New rows: {unusual.size:,}. They keep {kept:.1%} of their {self.k} nearest. "
+        if 1 / (1 + self._compared) > UNUSUAL:
+            return f"{text}{self._compared} old rows are too few to show that any is unlike them"
         return (
-            f"New rows: {unusual.size:,}. They keep {to_host(self.kept).mean():.1%} of their "
-            f"{self.k} nearest. At p <= {UNUSUAL}: {unusual.sum():,} ({unusual.mean():.1%}), where "
+            f"{text}At p <= {UNUSUAL}: {unusual.sum():,} ({unusual.mean():.1%}), where "
             f"rows like the old ones would give {UNUSUAL:.0%}"
         )
 
@@ -135,13 +144,14 @@ def place(
     k = validation.whole_number(k, "k", 1, space.n - 1, f" for {space.n} old rows")
     seen = seen_from(_new_rows(new, original, space), "new", space, parsed, "original")
     old_rows = sampling.query_rows(space.n, sample, 0 if rng is None else rng, space.device)
-    found = placed(seen, dense_rows(embedded.data, slice(0, space.n)), k, execution)
+    found = place_by_ranks(seen, dense_rows(embedded.data, slice(0, space.n)), k, execution)
     kept = space.device.xp.astype(found.kept, found.points.dtype)
     return Placement(
         embedding=found.points,
         kept=kept / space.device.xp.full_like(kept, k),
         p_value=_p_values(found.remoteness, replace(seen, queries=None), old_rows, k, execution),
         k=k,
+        _compared=old_rows.shape[0],
         _index=index_of(new),
     )
 
@@ -154,7 +164,7 @@ def _new_rows(new: Any, original: Any, space: Space) -> Array:
     if rows.shape[:1] == (0,):
         raise ValueError("new has no rows, so there is nothing to place")
     if rows.ndim == 1 and (space.given_width > 1 or space.metric.name == "precomputed"):
-        raise ValueError("new is a vector, not a table; pass a single row as new[None, :]")
+        raise ValueError("new is a vector, not a table; pass one row as X[[i]] or frame.iloc[[i]]")
     return rows
 
 
@@ -162,7 +172,7 @@ def _p_values(new: Array, space: Space, rows: Array, k: int, execution: Executio
     """(1 + the number of old `rows` that are at least as remote) / (1 + the number of them)."""
     xp = space.device.xp
     count = rows.shape[0]
-    parts, execution = batches(count, k, space.device, execution)
+    parts, execution = runs_within_budget(count, k, space.device, execution)
     old = xp.concat([remoteness(neighbours(space, rows[part], k, execution)) for part in parts])
     nearer = xp.astype(xp.searchsorted(xp.sort(old, stable=False), new), xp.float64)
     return (1 + count - nearer) / xp.full_like(nearer, 1 + count)

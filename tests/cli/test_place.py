@@ -75,3 +75,22 @@ def test_refusals(place, line, message):
     result = place(line)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("rows", [1, 10])
+def test_a_constant_that_the_data_leaves_out_is_left_out_of_any_new_rows(place, rows):
+    OLD.assign(version=0.5).to_csv("old.csv")
+    NEW.assign(version=np.linspace(0.5, 2, 10))[:rows].to_csv("new.csv")
+    assert_wrote(place("old.csv map.csv new.csv"), dx.place(OLD, MAP, NEW[:rows]))
+
+
+def test_standardizing_does_not_hide_a_departure_from_a_constant(place):
+    np.save("old.npy", OLD.assign(z=0.5))
+    np.save("new.npy", NEW.assign(z=1000))
+    np.save("map.npy", MAP)
+    assert json.loads(place("old.npy map.npy new.npy --standardize --json").stdout)["unusual"] == 10
+
+
+def test_the_output_is_read_back_as_a_map_of_the_new_rows(place, run):
+    place("old.csv map.csv new.csv")
+    assert "2 columns" in run("score new.csv out.csv -k 2 --keep count").stderr.splitlines()[1]

@@ -78,6 +78,7 @@ def test_the_command_offers_all_that_the_library_does(run):
         table, directions=SIGNS, weights=weights, missing="regression", n_resamples=20
     )
     written = pd.read_csv("out.csv", index_col=0).rename_axis("item")
+    written["disputed"] = written["disputed"] == "yes"
     for result in found, found.by_method, found.sensitivity:
         expected = result.to_frame().fillna(np.nan)
         pd.testing.assert_frame_equal(written[list(expected)], expected, check_dtype=False)
@@ -149,7 +150,7 @@ def test_a_workbook_has_the_files_other_columns_and_says_how_it_was_made(run):
     run("rank named.csv --orient a --weights 3,1,1,1,1,1,1,1 --by-method --resamples 0 -o out.xlsx")
     rows, indicators, about = pd.read_excel("out.xlsx", sheet_name=None).values()
     assert list(rows)[:3] == ["id", "name", "rank"] and rows.name[3] == "Côte 3"
-    assert rows.disputed.tolist() == (rows.spread > 4).tolist()
+    assert rows.disputed.eq("yes").tolist() == (rows.spread > 4).tolist()
     assert indicators.direction.tolist() == SIGNS.tolist()
     assert indicators.weight.tolist() == pytest.approx([0.3] + [0.1] * 7)
     assert "by pca" in about.about[0] and "'d', 'h'" in about.about[1]

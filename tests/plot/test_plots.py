@@ -37,6 +37,7 @@ def test_every_plot_takes_results_on_any_device(xp):
         "shepard": [dx.distance_fidelity(x, y)],
         "groups": [dx.diagnose(x, y), y],
         "group_table": [dx.diagnose(x, y)],
+        "agreement": [dx.agreement(x, y)],
         "ranking": [ranks],
         "sensitivity": [ranks],
         "tuning": [dx.tune(x, "pca", {"n_components": [1, 2]})],

@@ -89,3 +89,31 @@ def test_refusals(reference):
     del reference.varm["PCs"]
     with pytest.raises(ValueError, match=r"no varm\['PCs'\].*use_rep"):
         dx.tl.place(cells(NEW), reference)
+
+
+def test_only_an_earlier_placing_is_overwritten(reference):
+    adata = cells(NEW, obsm={"X_umap": NEW[:, :2]})
+    for pair in (adata, reference), (reference, reference):
+        with pytest.raises(ValueError, match=r"its own obsm\['X_umap'\].*key_added"):
+            dx.tl.place(*pair)
+    for k in 3, 5:
+        dx.tl.place(adata, reference, k=k, key_added="X_atlas")
+        assert adata.uns["drstable_xp"]["atlas"]["place"]["k"] == k
+    assert_array_equal(adata.obsm["X_umap"], NEW[:, :2])
+
+
+def test_cells_in_a_space_of_their_own_are_refused(reference):
+    scanpy = pytest.importorskip("scanpy")
+    adata = cells(NEW)
+    scanpy.pp.pca(adata, n_comps=6)
+    with pytest.raises(ValueError, match="its own components"):
+        dx.tl.place(adata, reference, use_rep="X_pca")
+    for each in adata, reference:
+        scanpy.pp.scale(each)
+    with pytest.raises(ValueError, match="scaled by its own"):
+        dx.tl.place(adata, reference, use_rep="X")
+    adata = cells(NEW)
+    adata.X = (adata.to_df() - reference.var["mean"]).div(reference.var["std"]).to_numpy()
+    dx.tl.place(adata, reference, use_rep="X")
+    scale = OLD.std(axis=0, ddof=1)
+    assert_holds(adata, dx.place(OLD / scale, MAP, NEW / scale))

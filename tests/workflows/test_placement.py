@@ -167,3 +167,35 @@ def test_the_result_stands_for_its_coordinates():
 def test_refusals(changes, message):
     with pytest.raises(ValueError, match=message):
         dx.place(**{"original": OLD, "embedding": MAP, "new": NEW} | changes)
+
+
+@pytest.mark.parametrize("accelerator", ["off", "auto"])
+@pytest.mark.parametrize(
+    "metric",
+    ["euclidean", "cosine", "manhattan", "hellinger", "jaccard", "correlation", "canberra"],
+)
+def test_sparse_new_rows_go_where_dense_ones_do(metric, accelerator):
+    counts = np.random.default_rng(1).poisson(0.7, (140, 30)) * np.linspace(1, 2, 30)
+    old, new = counts[:100], counts[100:]
+    options = {"metric": metric, "execution": dx.Execution(accelerator=accelerator)}
+    expected = dx.place(old, MAP[:100], new, **options)
+    assert_same(dx.place(old, MAP[:100], sparse.csr_array(new), **options), expected)
+
+
+def test_sparse_new_rows_are_not_made_dense_at_once():
+    old = np.random.default_rng(1).normal(size=(20, 4000))
+    new = sparse.random_array((1000, 4000), density=0.002, format="csr", rng=1)
+    tracemalloc.start()
+    dx.place(old, MAP[:20], new, execution=dx.Execution(memory_limit=2**23, accelerator="off"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**23
+
+
+def test_a_rounded_copy_lands_on_its_row():
+    assert_array_equal(dx.place(OLD, MAP, OLD[:30].astype(np.float32)).embedding, MAP[:30])
+
+
+def test_too_few_old_rows_give_no_all_clear():
+    assert "18 old rows are too few" in repr(dx.place(OLD, MAP, NEW + 99, sample=18))
+    assert "At p <= 0.05: 40 (100.0%)" in repr(dx.place(OLD, MAP, NEW + 99, sample=19))

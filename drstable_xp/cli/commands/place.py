@@ -48,8 +48,8 @@ def place(
 
     if is_anndata(new) and not split_entry(new)[1]:
         raise ValueError(
-            f"name the matrix of {new} that lies in the data's space, as in {new}:X or "
-            f"{new}:X_scVI; principal components of its own do not"
+            f"name the matrix of {new} that lies in the data's space, as in {new}:X_scVI. "
+            "Principal components of its own do not: drstable_xp.tl.place projects the cells"
         )
     with writing_array(output, inputs=[original, embedding, new]) as save:
         data, embedded, asking = reading.read([original, embedding], outside=[new], metric=metric)

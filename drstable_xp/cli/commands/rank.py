@@ -202,6 +202,8 @@ def _write(save: Callable[..., None], name: str, results: list[Any], table: "Tab
     sheets = {}
     if name.endswith(".npy"):
         items = items.select_dtypes("number")
+    if "disputed" in items:  # the readers would take True and False for a feature
+        items["disputed"] = items["disputed"].map({True: "yes", False: "no"})
     if name.endswith(".xlsx"):
         written = (table.ids, table.labels)
         others = {name: list(x) for name, x in table.text.items() if tuple(x) not in written}

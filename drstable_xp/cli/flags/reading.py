@@ -200,7 +200,7 @@ class Reading:
                 transpose=is_turned,
             )
             if models and not is_anndata(file):
-                options = _keeping(options, models[at].columns or ())
+                options = _like(models[at], options)
             table = read_table(file, options)
             try:
                 if tables:
@@ -293,12 +293,15 @@ def is_anndata(file: str) -> bool:
     return form_of(split_entry(file)[0]) == "anndata"
 
 
-def _keeping(options: "ReadOptions", columns: Sequence[str]) -> "ReadOptions":
-    """With those of the `columns` that the file has as features."""
-    if len(columns) > _MOST_KEPT:
-        return options
+def _like(model: "Table", options: "ReadOptions") -> "ReadOptions":
+    """With the model's features as features, and without the constants that it left out."""
+    columns = model.columns or ()
+    kept = columns if len(columns) <= _MOST_KEPT else ()
     return replace(
-        options, keep=(*options.keep, *columns), optional=options.optional.union(columns)
+        options,
+        keep=(*options.keep, *kept),
+        drop=(*options.drop, *model.constant),
+        optional=options.optional.union(kept, model.constant),
     )
 
 

@@ -20,7 +20,7 @@ Standardize = Annotated[
 def standardized(table: "Table", metric: str | None, new: Any = None) -> Any:
     """The values with unit variance, centred unless sparse. Constant columns become zero.
 
-    Any `new` rows follow them, scaled alike.
+    Any `new` rows follow them, scaled alike. Their departures from a constant keep their units.
     """
     if table.distances or metric in ("precomputed", "affinity"):
         raise ValueError(f"--standardize is for features, and {table.path} has a value per pair")
@@ -55,7 +55,8 @@ def _scale_dense(values: np.ndarray, n: int) -> np.ndarray:
     low = fitted.min(axis=0)
     high = fitted.max(axis=0)
     constant = low == high
-    values /= np.where(constant, np.inf, _magnitude(low, high))
+    values /= np.where(constant, 1.0, _magnitude(low, high))
+    values -= np.where(constant, low, 0.0)
     values -= fitted.mean(axis=0)
     values /= np.where(constant, 1.0, fitted.std(axis=0))
     return constant
@@ -66,7 +67,8 @@ def _scale_sparse(values: Any, n: int) -> np.ndarray:
     width = values.shape[1]
     low, high = (x.toarray().ravel() for x in (values[:n].min(axis=0), values[:n].max(axis=0)))
     constant = low == high
-    values.data /= np.where(constant, np.inf, _magnitude(low, high))[values.indices]
+    values.data /= np.where(constant, 1.0, _magnitude(low, high))[values.indices]
+    values.data -= np.where(constant, low, 0.0)[values.indices]
     column, fitted = (x[: values.indptr[n]] for x in (values.indices, values.data))
     mean = np.bincount(column, fitted, width) / n
     zeros = n - np.bincount(column, minlength=width)

@@ -13,12 +13,11 @@ from drstable_xp.embeddings.graph.random_walk import Spectrum
 from drstable_xp.embeddings.mds.classical import halved_squares
 from drstable_xp.embeddings.mds.gram import Coordinates
 from drstable_xp.embeddings.placing.by_ranks import ByRanks
-from drstable_xp.embeddings.placing.new_rows import WHOLE_ROW_BYTES, in_blocks, seen_from_new
+from drstable_xp.embeddings.placing.new_rows import WHOLE_ROW_BYTES, OldRows, in_blocks
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution
 from drstable_xp.runtime.arrays import Array, Device, sparse_on_host, to_host
 from drstable_xp.runtime.interchange import moved
-from drstable_xp.spaces.base import Space
 
 # Eigenvalues of the walk. Below the first, dividing by one moves a row that is beside an old sample
 # by over half the map's spread. Below the second, it magnifies noise even for given affinities.
@@ -30,13 +29,13 @@ FAINTEST = 1e-3
 class Reach:
     """Which samples a new row is joined to: its nearest, or those within the radius."""
 
-    space: Space
+    old: OldRows
     n_neighbors: int | None
     radius: float | None
 
     def lengths(self, X: Any, execution: Execution) -> Any:
         """A CSR array (M, N). Each row has an edge, and its shortest first. Zeros are stored."""
-        seen = seen_from_new(self.space, X)
+        seen = self.old.seen_from(X)
         return edges_of_queries(seen, self.n_neighbors, self.radius, execution)
 
 
@@ -53,7 +52,7 @@ class ByPaths:
         from scipy.sparse import vstack
         from scipy.sparse.csgraph import dijkstra
 
-        device = self.reach.space.device
+        device = self.reach.old.space.device
         graph = moved(self.graph, to_host)
         n = graph.n
         old = graph.matrix(graph.lengths)
@@ -92,7 +91,7 @@ class ByWalk:
     ) -> ByWalk | ByRanks:
         """A nearly complete graph has small eigenvalues, which would throw a row off the map."""
         if reach is not None and to_host(found.values).min() < LEAST_STABLE:
-            return ByRanks(reach.space, points)
+            return ByRanks(reach.old, points)
         factors = found.graph.device.asarray(found.graph.weights.sum(axis=1) ** -alpha)
         return cls(reach, found.graph.width, factors, found.values, points)
 

@@ -11,7 +11,7 @@ from drstable_xp.embeddings.graph import neighbour_graph
 from drstable_xp.embeddings.graph.extension import ByPaths, Reach
 from drstable_xp.embeddings.mds.classical import halved_squares
 from drstable_xp.embeddings.mds.gram import coordinates, least_tile_bytes
-from drstable_xp.embeddings.placing.new_rows import remembered
+from drstable_xp.embeddings.placing.new_rows import OldRows
 from drstable_xp.execution.settings import Execution, Resources, as_execution, reduced
 from drstable_xp.linalg.eigen import solver_bytes
 from drstable_xp.runtime.arrays import Array, Device
@@ -91,5 +91,5 @@ def isomap(
         method="isomap",
         eigenvalues=found.eigenvalues * unit * unit,
         residuals=found.residuals * unit * unit,
-        _place_new=ByPaths(Reach(remembered(space), n_neighbors, radius), graph, found, unit),
+        _place_new=ByPaths(Reach(OldRows.of(space), n_neighbors, radius), graph, found, unit),
     )

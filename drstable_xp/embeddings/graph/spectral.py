@@ -23,7 +23,7 @@ from drstable_xp.embeddings.graph.random_walk import (
     demand_room,
     walk_eigenpairs,
 )
-from drstable_xp.embeddings.placing.new_rows import remembered
+from drstable_xp.embeddings.placing.new_rows import OldRows
 from drstable_xp.errors import Argument, Message, Setting
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.linalg.eigen import signs
@@ -257,7 +257,7 @@ def _spectrum(
     demand_room(space.n, count, space.device, execution)
     graph = neighbour_graph.neighbour_graph(space, n_neighbors, radius, disconnected, execution)
     solved = partial(walk_eigenpairs, alpha=alpha, count=count, execution=execution)
-    reach = Reach(remembered(space), n_neighbors, radius)
+    reach = Reach(OldRows.of(space), n_neighbors, radius)
     if weights == "heat":
         return heat_spectrum(graph, t, disconnected == "join", space.device, solved), reach
     advice = Message("raise ", Argument("n_neighbors"))

@@ -19,10 +19,10 @@ from drstable_xp.embeddings.mds.corrections import (
 )
 from drstable_xp.embeddings.mds.gram import Coordinates, coordinates, quick_tiles
 from drstable_xp.embeddings.pca.pca import principal
-from drstable_xp.embeddings.placing.new_rows import from_distances, remembered, seen_from_new
+from drstable_xp.embeddings.placing.new_rows import OldRows, from_distances
 from drstable_xp.execution.running import with_distance_kernels
 from drstable_xp.execution.settings import Execution, as_execution
-from drstable_xp.runtime.arrays import Array, spans
+from drstable_xp.runtime.arrays import Array, Device, spans
 from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.kinds.features import Features
@@ -72,19 +72,19 @@ class ClassicalMDSResult(Embedding):
 class _Interpolation:
     """Gower's formula for adding a point."""
 
-    space: Space
+    old: OldRows
     found: Coordinates
     unit: float
     correction: Correction = NO_CORRECTION
 
     def __call__(self, X: Any, execution: Execution) -> Array:
-        return from_distances(self._placed, seen_from_new(self.space, X), execution) * self.unit
+        return from_distances(self._points, self.old.seen_from(X), execution) * self.unit
 
-    def _placed(self, distances: Array) -> Array:
-        device = self.space.device
+    def _points(self, distances: Array) -> Array:
+        device = Device.of(distances)
         row = halved_squares(distances, self.unit)
         if self.correction.constant:  # a new sample at distance 0 is taken for the old one
-            is_first = device.xp.argmax(row, axis=1)[:, None] == device.arange(0, self.space.n)
+            is_first = device.xp.argmax(row, axis=1)[:, None] == device.arange(0, row.shape[1])
             row = self.correction.applied(row, is_first & (row == 0))
         return self.found.placed(row)
 
@@ -196,7 +196,7 @@ def scaled(
         if correction and space.metric.name != "hellinger":
             added = least_correction(correction, off_diagonal, n, width, device, execution)
         found = coordinates(tile, n, width, device, count, execution, with_fit)
-        return _Interpolation(remembered(given), found, unit, added)
+        return _Interpolation(OldRows.of(given), found, unit, added)
 
     given = space
     placing = with_distance_kernels(solved, [space], space.n, execution)

@@ -13,9 +13,9 @@ from drstable_xp.embeddings.collapse import COLLAPSED, CRAMPED, IN_ONE_SPOT, bul
 from drstable_xp.embeddings.mds.gram import Coordinates, Tile, quick_tiles
 from drstable_xp.embeddings.placing.new_rows import (
     WHOLE_ROW_BYTES,
+    OldRows,
     from_distances,
     in_blocks,
-    seen_from_new,
 )
 from drstable_xp.errors import Argument, Message
 from drstable_xp.execution.settings import Execution
@@ -114,10 +114,10 @@ def _polynomial(products: Array, gamma: float, degree: int, coef0: float) -> Arr
 class ByKernel:
     """Gower's formula on new samples' rows of the kernel.
 
-    space: the data under inner_product for "poly", and else sqeuclidean; None if precomputed.
+    old: the data under inner_product for "poly", and else sqeuclidean; None if precomputed.
     """
 
-    space: Space | None
+    old: OldRows | None
     found: Coordinates
     kernel: str
     gamma: float
@@ -126,17 +126,17 @@ class ByKernel:
 
     def less_first(self, X: Array) -> ByKernel:
         """For the matrix of `product_tile`, from whose rows that of the first sample is taken."""
-        if self.space is None:
+        if self.old is None:
             first = dense_rows(X, slice(0, 1))
         else:
-            first = self._entries(all_distances(self.space, 1, 0))
+            first = self._entries(all_distances(self.old.space, 1, 0))
         found = replace(self.found, row_means=self.found.row_means + first[0, :])
         return replace(self, found=found)
 
     def __call__(self, X: Any, execution: Execution) -> Array:
         found = self.found
-        if self.space is not None:
-            seen = seen_from_new(self.space, X)
+        if self.old is not None:
+            seen = self.old.seen_from(X)
             return from_distances(lambda x: found.placed(self._entries(x)), seen, execution)
         n = found.weights.shape[0]
         X = validation.as_new_rows(X, found.weights, n, "entries of the kernel")

@@ -10,6 +10,7 @@ from drstable_xp.core.typing import ArrayLike
 from drstable_xp.embeddings.base import Embedding, component_count
 from drstable_xp.embeddings.mds.gram import Coordinates, Tile, coordinates
 from drstable_xp.embeddings.pca.kernel_matrix import ByKernel, gaussian_coordinates, product_tile
+from drstable_xp.embeddings.placing.new_rows import OldRows
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.runtime.arrays import Device
 from drstable_xp.runtime.interchange import on_input_device
@@ -115,12 +116,12 @@ def kernel_pca(
     if kernel == "rbf":
         space = make_space(X, Metric("sqeuclidean"), "X")
         found, gamma = gaussian_coordinates(space, gamma, solved)
-        placing = ByKernel(space, found, kernel, gamma, degree, float(coef0))
+        placing = ByKernel(OldRows.of(space), found, kernel, gamma, degree, float(coef0))
     else:
         gamma = gamma or 1 / width
         found = solved(product_tile(X, kernel, gamma, degree, float(coef0)))
         metric = Metric("inner_product" if kernel == "poly" else "sqeuclidean")
-        features = None if given else make_space(X, metric, "X")
+        features = None if given else OldRows.of(make_space(X, metric, "X"))
         placing = ByKernel(features, found, kernel, gamma, degree, float(coef0)).less_first(X)
     return KernelPCAResult(
         gamma=gamma if kernel in ("rbf", "poly") else None,

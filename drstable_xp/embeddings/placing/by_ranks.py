@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from drstable_xp.embeddings.placing import climb
-from drstable_xp.embeddings.placing.new_rows import in_blocks, remembered, seen_from_new
+from drstable_xp.embeddings.placing.new_rows import OldRows, in_blocks
 from drstable_xp.execution.jobs import Accumulator, combine
 from drstable_xp.execution.neighbours import Nearby, neighbours
 from drstable_xp.execution.settings import Execution, Resources, reduced, unnamed
@@ -19,6 +19,8 @@ from drstable_xp.spaces.scaling import scales
 NEIGHBOURS = 15
 MOST_STARTS = 10  # of a row's true neighbours
 POOL = 3  # samples for each neighbour
+LISTS = 3  # of k samples for each row: its true neighbours, those on the map, and their ranks
+COPY = 1e-4  # a row is a copy if its nearest is at this share of the distance of its k-th
 LISTED_BYTES = 32  # for a neighbour and its distance, while a search joins its blocks
 
 
@@ -35,16 +37,16 @@ class Placed(Accumulator):
 class ByRanks:
     """The `transform` of a method that has no formula of its own."""
 
-    space: Space
+    old: OldRows
     points: Array
 
     @classmethod
     def of(cls, space: Space, points: Array) -> ByRanks:
-        return cls(remembered(space), points)
+        return cls(OldRows.of(space), points)
 
     def __call__(self, X: Any, execution: Execution) -> Array:
-        k = max(min(NEIGHBOURS, self.space.n // 4), 1)
-        return placed(seen_from_new(self.space, X), self.points, k, execution).points
+        k = max(min(NEIGHBOURS, self.old.space.n // 4), 1)
+        return place_by_ranks(self.old.seen_from(X), self.points, k, execution).points
 
 
 def remoteness(found: Nearby) -> Array:
@@ -52,7 +54,7 @@ def remoteness(found: Nearby) -> Array:
     return ordered_sum(found.distances)
 
 
-def batches(
+def runs_within_budget(
     n_rows: int, listed: int, device: Device, execution: Execution
 ) -> tuple[list[slice], Execution]:
     """Runs of rows whose lists fit in a third of the budget, and the settings for the rest."""
@@ -61,31 +63,31 @@ def batches(
     return list(spans(n_rows, rows)), reduced(execution, rows * row_bytes)
 
 
-def placed(seen: Space, points: Array, k: int, execution: Execution) -> Placed:
+def place_by_ranks(seen: Space, points: Array, k: int, execution: Execution) -> Placed:
     """The queries of a space, on the embedding of its samples at `points`."""
     scale, _ = scales([points], AS_DRAWN, "embedding")  # so that squares stay in range
     scaled = points * scale
-    parts, execution = batches(seen.viewer.n, 3 * k, seen.device, execution)
+    parts, execution = runs_within_budget(seen.viewer.n, LISTS * k, seen.device, execution)
 
-    def batch(rows: slice) -> Placed:
+    def run(rows: slice) -> Placed:
         xp = seen.device.xp
         true = neighbours(seen, seen.ids(rows), k, execution)
-        is_copy = true.distances[:, :1] == 0
+        is_copy = true.distances[:, :1] <= COPY * true.distances[:, -1:]
         originals = xp.take(scaled, true.samples[:, 0], axis=0)
         spots = xp.where(is_copy, originals, _best_spots(scaled, true.samples, execution))
         ranks = climb.true_ranks(true.samples, _nearest_on_map(scaled, spots, k, execution))
         return Placed(spots / scale, xp.count_nonzero(ranks <= k, axis=1), remoteness(true))
 
-    return combine(map(batch, parts))
+    return combine(map(run, parts))
 
 
 def _best_spots(points: Array, true: Array, execution: Execution) -> Array:
-    """In batches, unless there is room for a pool around every old point."""
+    """In runs of rows, unless there is room for a pool around every old point."""
     device = Device.of(points)
     count, k = true.shape
     n_starts = min(k, MOST_STARTS)
     size = min(POOL * k, points.shape[0])
-    parts, execution = batches(count, n_starts * size, device, execution)
+    parts, execution = runs_within_budget(count, n_starts * size, device, execution)
     if parts[0].stop * n_starts >= points.shape[0]:
         parts = [slice(0, count)]
     spots = [_climbed(points, true[rows, :], n_starts, size, execution) for rows in parts]

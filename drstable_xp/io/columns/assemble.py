@@ -102,6 +102,7 @@ def _assembled(frame: Frame, roles: Roles, values: np.ndarray) -> Table:
         text={name: cells for name, cells in text.items() if not counts_rows(tuple(cells))},
         index=next(filter(all_integers, indexes), None),
         kept=frozenset(headings[j] for j in roles.kept),
+        constant=tuple(headings[j] for j in roles.constant),
         numbered=(is_default or not roles.key) and counts_rows(ids),
         **({"name": source.entry} if is_named else {}),
     )

@@ -24,8 +24,8 @@ from drstable_xp.io.frame import Frame
 from drstable_xp.io.source import Source
 
 _WRITTEN = re.compile(  # the headings of the commands' own outputs
-    r"(id,)?(label,)?(dim\d+(,dim\d+)*|weight_.*,weight_[^,]*|weight_[^,]*"
-    r"|rank,score(,(\w+_)?(low|high)|,filled|,consensus,mean,pca,eigenmaps,spread|,hinges_on)*"
+    r"(id,)?(label,)?(dim\d+(,dim\d+)*(?P<placed>,kept,p_value)?|weight_.*,weight_[^,]*|weight_[^,]*"
+    r"|rank,score(,(\w+_)?(low|high)|,filled|,consensus,mean,pca,eigenmaps,spread,disputed|,hinges_on)*"
     r"|trustworthiness,continuity,misplaced)"
 )
 
@@ -56,6 +56,8 @@ def assign_roles(frame: Frame, samples: Collection[str] = ()) -> Roles:
     kept = [] if options.labels else frame.find(*options.keep)
     chosen = {*key, label}
     dropped = {*frame.find(*options.drop), *(set(declared.unused) - chosen - set(kept))}
+    if written and written["placed"] and options.coordinates:
+        dropped.update(set(frame.find("kept", "p_value")) - set(kept))
     free = [j for j in headings if j not in dropped and j not in chosen]
 
     indexes = [j for j in headings if frame.header_row and _is_index(frame, j)]

@@ -128,3 +128,19 @@ def test_the_others_place_by_ranks(method):
 def test_an_embedding_without_its_data_points_to_place():
     with pytest.raises(TypeError, match=r"drstable_xp\.place\(original, embedding, new\)"):
         dx.embed(OLD, lambda rows: rows[:, :2]).transform(NEW)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("method", ["isomap", "kernel_pca", "metric_mds"])
+def test_data_that_was_changed_in_place_never_moves_new_rows(method, form):
+    data = form(OLD.copy())
+    found = dx.embed(data, method)
+    before = found.transform(NEW)
+    if isinstance(data, pd.DataFrame):
+        data.iloc[:, 0] = 0.0
+    else:
+        data *= 8
+    try:
+        assert_array_equal(found.transform(NEW), before)  # it holds a copy
+    except ValueError as error:
+        assert "changed in place" in str(error)

@@ -41,7 +41,7 @@ CONTINUA_SEED = 101
 CONTINUA_RATES = {
     "folds named": (0.95, np.inf),
     "seams named": (0.95, np.inf),
-    "sound or stretched maps with a merge, a tear or a fold": (-np.inf, 0.02),
+    "sound or stretched maps with a merge, a tear, a fold or flattening": (-np.inf, 0.02),
 }
 
 
@@ -64,7 +64,7 @@ def names(found: dx.Diagnosis, kind: str, *groups: Any) -> bool:
 
 
 def complains(found: dx.Diagnosis) -> bool:
-    return any(x.kind in ("merged", "torn", "folded") for x in found.findings)
+    return any(x.kind in ("merged", "torn", "folded", "flattened") for x in found.findings)
 
 
 def trials(is_blobs: bool, X: Any, Y: Any, labels: Any, rng: Any) -> Iterator[tuple[str, float]]:

@@ -11,9 +11,15 @@ from drstable_xp.diagnosis.groups import FEWEST_ROWS
 from drstable_xp.diagnosis.tears import FEWEST_LINKS
 
 MOST_CELLS = 150
+FEWEST_CELLS, FEWEST_NEIGHBOURS = 15, 3  # with fewer, even a plain fold is missed
 MOST_SLACK = 2  # the steps from cell to cell that part two links of a bundle, at either end
+NEAREST_PAIR = 2  # the steps between two cells that just do not touch
 
 Sides = tuple[np.ndarray, np.ndarray]
+
+
+def can_be_found(n: int, k: int) -> bool:
+    return n // k >= FEWEST_CELLS and k >= FEWEST_NEIGHBOURS
 
 
 def bundles(
@@ -21,8 +27,8 @@ def bundles(
 ) -> Iterator[Sides]:
     """The two sides of each bundle among the far links of `lists`, the larger first.
 
-    The other space is divided into cells, around rows that are drawn from `order`. Links between
-    cells that touch are left out.
+    The other space is divided into cells, around rows that are drawn from `order`, which lists
+    them alike however the data is sorted. Links between cells that touch are left out.
     """
     if not is_far.any():
         return
@@ -31,15 +37,20 @@ def bundles(
     starts, ends = np.nonzero(is_far)[0].astype(np.int32), lists[is_far]
     is_linked = np.zeros_like(touch)
     is_linked[cell[starts], cell[ends]] = True
-    bundle_of = _parallel(is_linked & is_linked.T, touch)
+    hops = _hops(touch)
+    bundle_of = _parallel(is_linked & is_linked.T, hops)
     there = bundle_of[cell[starts], cell[ends]]
     reverse = np.zeros(bundle_of.max() + 1, np.int64)
     reverse[bundle_of] = bundle_of.T
     is_large = np.bincount(there, minlength=reverse.size) >= FEWEST_LINKS
-    # Noise makes a bundle that is its own reverse, and so has no two sides.
-    is_first = np.arange(reverse.size) < reverse
+    is_large[0] = False
+    is_first = np.arange(reverse.size) <= reverse
     for bundle in np.flatnonzero(is_first & is_large & is_large[reverse]):
         forward, backward = there == bundle, there == reverse[bundle]
+        if bundle == reverse[bundle]:  # as where the layers lead round a loop, or meet at a corner
+            half = _halves(cell[starts[forward]], cell[ends[forward]], hops)[cell]
+            backward = forward & (half[starts] < 0) & (half[ends] > 0)
+            forward = forward & (half[starts] > 0) & (half[ends] < 0)
         one = np.union1d(starts[forward], ends[backward]).astype(np.int64)
         other = np.union1d(ends[forward], starts[backward]).astype(np.int64)
         one, other = np.setdiff1d(one, other), np.setdiff1d(other, one)
@@ -63,19 +74,31 @@ def _cells(lists: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return cell, touch
 
 
-def _parallel(is_linked: np.ndarray, touch: np.ndarray) -> np.ndarray:
+def _hops(touch: np.ndarray) -> np.ndarray:
+    """The fewest steps between each two cells, never through the last, which touches all."""
+    from scipy.sparse import csgraph
+
+    hops = csgraph.shortest_path(touch[:-1, :-1].astype(float), unweighted=True)
+    return hops.clip(max=MOST_CELLS).astype(np.int16)
+
+
+def _halves(first: np.ndarray, second: np.ndarray, hops: np.ndarray) -> np.ndarray:
+    """For each cell, +1 or −1 by the nearer of the two cells that most links join; 0 for a tie."""
+    one, other = divmod(np.bincount(first * len(hops) + second).argmax(), len(hops))
+    return np.append(np.sign(hops[other] - hops[one]), 0)
+
+
+def _parallel(is_linked: np.ndarray, hops: np.ndarray) -> np.ndarray:
     """The bundle of each ordered pair of cells, from 1; 0 if the two are not linked.
 
-    Two pairs are in one bundle if they share one cell and their others touch. The further apart
-    their own two cells lie, the more both ends may differ. Near a crease, that would lead from a
-    pair to its own reverse.
+    Take a row of cells, 1 to 9, folded at 5. The pairs (1, 9) and (1, 8) are in one bundle, as
+    they share one cell and their others touch. So is (2, 7), as both ends may differ by the slack.
+    Near the crease there is no slack, or (4, 6) would lead to its own reverse, (6, 4).
     """
     from scipy.sparse import coo_array, csgraph
 
     first, second = np.nonzero(is_linked)
-    hops = csgraph.shortest_path(touch[:-1, :-1].astype(float), unweighted=True)
-    hops = hops.clip(max=MOST_SLACK + 2).astype(np.int8)
-    slack = hops[first, second] - 2
+    slack = np.minimum(hops[first, second] - NEAREST_PAIR, MOST_SLACK)
     bundle = np.arange(first.size)
     for cell in np.unique(first):  # one at a time, since all the steps can take much memory
         own = np.flatnonzero(first == cell)[:, None]
@@ -86,6 +109,6 @@ def _parallel(is_linked: np.ndarray, touch: np.ndarray) -> np.ndarray:
         ends = bundle[own[i, 0]], bundle[beside[j]]
         steps = coo_array((np.ones(i.size, bool), ends), shape=(first.size, first.size))
         bundle = csgraph.connected_components(steps, directed=False)[1][bundle]
-    found = np.zeros(touch.shape, np.int32)
+    found = np.zeros(is_linked.shape, np.int32)
     found[first, second] = bundle + 1
     return found

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drstable_xp.diagnosis import mixing, tears
+from drstable_xp.diagnosis import bundles, mixing, tears
 from drstable_xp.diagnosis.groups import FEWEST_ROWS, Groups
 from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
 from drstable_xp.diagnosis.results import Finding, share
@@ -18,8 +18,21 @@ MOST_CUT = 100  # only the largest groups are cut
 BORDER = 0.6  # the links across a group's border, over those across a cut through it
 
 
+def copies(near: Neighbourhoods, reaches: np.ndarray) -> Iterator[str]:
+    """`reaches` has the length in the data from each row to its last true neighbour."""
+    if (repeated := float(np.mean(reaches <= 0))) > 0.5:
+        yield (
+            f"For {share(repeated)} of the rows, the {near.k} nearest are all copies. What follows "
+            "shows only that copies are drawn together: diagnose the distinct rows for more."
+        )
+
+
 def sound(
-    groups: Groups, tables: mixing.Mixing, findings: list[Finding], flagged: np.ndarray
+    near: Neighbourhoods,
+    groups: Groups,
+    tables: mixing.Mixing,
+    findings: list[Finding],
+    flagged: np.ndarray,
 ) -> Iterator[str]:
     """No finding names a sound group, nor is it scattered thinly over many others."""
     named = {name for finding in findings for name in finding.groups}
@@ -31,15 +44,20 @@ def sound(
     if not passed:
         return
     total = int(groups.judged.sum())
+    has_bundles = bundles.can_be_found(near.n, near.k)
+    faults = [*(["merge", "false gap"] if total > 1 else []), "tear"]
+    *first, last = [*faults, "seam", "fold"] if has_bundles else faults
+    text = f"No {', '.join(first)}{' or ' if first else ''}{last} was found in "
     if total == 1:
-        text = f"No tear, seam or fold was found in the one group, {groups.listed(passed)}."
+        text += f"the one group, {groups.listed(passed)}."
     else:
-        text = "No merge, false gap, tear, seam or fold was found in "
         if len(passed) == total:
             text += f"the {total:,} groups."
         else:
             text += f"{len(passed):,} of the {total:,} groups: {groups.listed(passed)}."
         text += " That compares the map with the data, and does not show that the groups are real."
+    if not has_bundles:
+        text += f" Seams and folds can be missed among {near.n:,} rows at k = {near.k}."
     if scattered:
         text += f" Too scattered to count among them: {groups.listed(scattered)}."
     if small := int((~groups.judged).sum()):

@@ -8,12 +8,13 @@ import numpy as np
 
 from drstable_xp.core import validation
 from drstable_xp.core.typing import ArrayLike
-from drstable_xp.diagnosis import conclusions, layout, misplaced, mixing, regions
+from drstable_xp.diagnosis import conclusions, flattening, layout, misplaced, mixing, regions
 from drstable_xp.diagnosis.groups import Groups, islands, labelled
 from drstable_xp.diagnosis.neighbourhoods import (
     Neighbourhoods,
     distances,
     forgiving_ties,
+    lengths,
     neighbourhoods,
 )
 from drstable_xp.diagnosis.results import Diagnosis, Finding
@@ -28,7 +29,7 @@ from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.metrics import MetricLike
 
 NEIGHBOURS = 15
-KINDS = ("merged", "separated", "torn", "misplaced", "distances", "folded")
+KINDS = ("merged", "separated", "torn", "misplaced", "distances", "folded", "flattened")
 
 
 @on_input_device
@@ -46,8 +47,8 @@ def diagnose(
 ) -> Diagnosis:
     """Say in plain sentences where a map misleads.
 
-    It names folds and seams, and groups that are merged, separated or torn. It flags misplaced
-    points, and says whether the groups' distances, sizes and densities can be read off the map.
+    It names folds, seams and flattening, and groups that are merged, separated or torn. It flags
+    misplaced points, and says whether the groups' distances, sizes and densities can be read off.
 
     Parameters
     ----------
@@ -125,32 +126,39 @@ def diagnosis(
     tables = mixing.Mixing.of(near, groups)
     flagged = misplaced.flags(near)
     readings = layout.readings(original, embedding, near, groups, execution)
-    reaches = distances(embedding, np.arange(near.n), near.embedded[:, -1])
-    order = np.lexsort((near.true_ranks.sum(axis=1), reaches))  # the same in any order of the rows
-    of_regions = regions.findings(embedding, near, groups, tables, order)
-    spots = list(misplaced.on_spots(near, reaches))
+    rows = np.arange(near.n)
+    in_data = lengths(original, rows, near.true[:, -1])
+    on_map = distances(embedding, rows, near.embedded[:, -1])
+    order = np.lexsort((near.true_ranks.sum(axis=1), on_map))  # the same in any order of the rows
+    spots = list(misplaced.on_spots(near, on_map))
+    noise = list(misplaced.by_chance(near))
+    of_groups, others = regions.findings(embedding, near, groups, tables, order)
+    flat = flattening.flattened(original, near, in_data, noise + spots + of_groups + others)
+    others += [regions.attributed(x, groups) for x in flat]
+    of_regions = of_groups + others
     findings = [
+        *noise,
         *spots,
         *of_regions,
         *misplaced.misplaced(near, groups, flagged),
         *layout.distances(readings),
     ]
+    findings = _worst_first(findings, of_groups, others, near.n)
     score = formulas.rank_score(near.n, (k,)).on(device)
     trustworthiness, continuity = (
         score.each(device.asarray((ranks - k).clip(0).sum(axis=1, dtype=np.int64)))
         for ranks in (exact.embedded_ranks, exact.true_ranks)
     )
-    concluded = (
-        *conclusions.sound(groups, tables, of_regions, flagged),
-        *conclusions.joined(original, near, groups),
-        *conclusions.placed(near, flagged, spots + of_regions),
-        *layout.conclusions(readings),
-    )
-    if noise := misplaced.by_chance(near):
-        findings.insert(0, noise)
-    if noise or any(x.rows.size == near.n and x.figures["spots"] == 1 for x in spots):
-        concluded = ()
-    findings.sort(key=_weight, reverse=True)
+    if any(x.rows.size == near.n for x in noise + spots):
+        concluded: tuple[str, ...] = ()
+    else:
+        concluded = (
+            *conclusions.copies(near, in_data),
+            *conclusions.sound(near, groups, tables, of_regions, flagged),
+            *conclusions.joined(original, near, groups),
+            *conclusions.placed(near, flagged, spots + of_regions),
+            *layout.conclusions(readings),
+        )
     return Diagnosis(
         findings=tuple(_on(device, x) for x in findings),
         conclusions=concluded,
@@ -167,10 +175,20 @@ def diagnosis(
     )
 
 
-def _weight(finding: Finding) -> int:
-    """The rows that it concerns, less the main piece of a torn group."""
-    is_in_pieces = finding.kind == "torn" and finding.links is None
-    return finding.rows.size - (finding.sides[0].size if is_in_pieces else 0)
+def _worst_first(
+    findings: list[Finding], of_groups: list[Finding], others: list[Finding], n: int
+) -> list[Finding]:
+    """By the rows that each concerns, less a torn group's main piece and a fold's named merges."""
+    is_merged = np.zeros(n, bool)
+    for finding in of_groups:
+        is_merged[finding.rows] |= finding.kind == "merged"
+
+    def weight(x: Finding) -> int:
+        if x.kind == "torn":
+            return x.rows.size - (x.sides[0].size if x.links is None else 0)
+        return x.rows.size - (int(is_merged[x.rows].sum()) if x in others else 0)
+
+    return sorted(findings, key=weight, reverse=True)
 
 
 def _on(device: Device, finding: Finding) -> Finding:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from drstable_xp.diagnosis.groups import Groups
-from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods
+from drstable_xp.diagnosis.neighbourhoods import Neighbourhoods, lengths
 from drstable_xp.diagnosis.results import Finding, Reading
 from drstable_xp.execution.settings import Execution
 from drstable_xp.quality.distances.correlation import unit_ranks
 from drstable_xp.quality.groups.centres import centres, has_means
-from drstable_xp.runtime.arrays import Array, to_host
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.subset import subset
 
@@ -51,7 +50,8 @@ def readings(
         between = found.squares[np.triu_indices(present.size, 1)]
         noise = 1e-12 * max(between.max(), found.spreads.max())
         spacings = np.array([_spacing(space, x, lists) for x in members])
-        sides.append((between.clip(noise) ** 0.5, found.spreads.clip(noise) ** 0.5, spacings))
+        roots = (np.where(x > noise, x, 0) ** 0.5 for x in (between, found.spreads))
+        sides.append((*roots, spacings))
     pairs = zip(SUBJECTS, *sides, strict=True)
     return {name: _reading(true, embedded) for name, true, embedded in pairs if true.size > 1}
 
@@ -82,7 +82,7 @@ def distances(found: dict[str, Reading]) -> Iterator[Finding]:
 def conclusions(found: dict[str, Reading]) -> Iterator[str]:
     for name, x in found.items():
         if x.readable == "to scale":
-            yield f"The {SUBJECTS[name]} are drawn to scale, within about {x.factor - 1:.0%}."
+            yield f"The {SUBJECTS[name]} are drawn to scale, typically within {x.factor - 1:.0%}."
         elif x.readable == "in order":
             yield f"The {SUBJECTS[name]} are about in the right order (Spearman {x.spearman:.2f})."
 
@@ -103,18 +103,7 @@ def _reading(true: np.ndarray, embedded: np.ndarray) -> Reading:
     return Reading(readable=readable, spearman=spearman, factor=factor)
 
 
-def _lengths(space: Space, own_units: Array) -> np.ndarray:
-    """On the host, in proportion to a length: not squared, as cosine distances are."""
-    if has_means(space):
-        return to_host(own_units) ** (1 if space.rooted else 0.5)
-    return to_host(space.reported(own_units))
-
-
 def _spacing(space: Space, rows: np.ndarray, lists: np.ndarray) -> float:
     """The median distance to the last neighbour."""
-    device = space.device
     last = lists[rows, min(lists.shape[1], rows.size - 1) - 1]
-    own_units = space.pairs(
-        device.asarray(rows), device.asarray(last.astype(np.int64)), device.chunk
-    )
-    return float(np.median(_lengths(space, own_units)))
+    return float(np.median(lengths(space, rows, last)))

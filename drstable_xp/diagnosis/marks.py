@@ -122,7 +122,7 @@ def tags(found: Diagnosis, points: np.ndarray) -> tuple[list[Tag], list[Tag]]:
 
 def sides(finding: Finding) -> list[np.ndarray]:
     """On the host. A finding with no sides is all on one."""
-    return [to_host(x) for x in finding.sides or [finding.rows]]
+    return [to_host(x) for x in finding.sides or [finding.rows] if x.shape[0]]
 
 
 def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def strokes(finding: Finding, points: np.ndarray) -> np.ndarray:
         return points[_at_most(MOST_LINKS, to_host(finding.links))]
     if finding.kind == "folded":
         return _hatching(points[to_host(finding.rows)], np.ptp(points, axis=0).max() / HATCHES)
-    if len(finding.sides) > 1:
+    if finding.kind == "torn" and len(finding.sides) > 1:
         main, *others = (_middle(points, x) for x in sorted(sides(finding), key=len, reverse=True))
         return points[[[main, other] for other in others]]
     return np.zeros((0, 2, 2))

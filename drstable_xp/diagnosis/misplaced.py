@@ -28,12 +28,12 @@ def flags(near: Neighbourhoods) -> np.ndarray:
     return best.prod(axis=1, dtype=float) > float(far_rank(near.n, near.k)) ** best.shape[1]
 
 
-def by_chance(near: Neighbourhoods) -> Finding | None:
+def by_chance(near: Neighbourhoods) -> Iterator[Finding]:
     """Among a few hundred points no rank is far, so noise is told by the map as a whole."""
     kept, chance = near.kept, near.chance
     if kept > min(OVER_CHANCE * chance, chance + R_NX_OF_CHANCE * (1 - chance)):
-        return None
-    return Finding(
+        return
+    yield Finding(
         kind="misplaced",
         groups=(),
         text=f"Nothing can be read off the map: it keeps {share(kept)} of the true "

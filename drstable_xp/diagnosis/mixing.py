@@ -17,6 +17,8 @@ from drstable_xp.runtime.arrays import Array, Device
 MERGED, SEPARATED = ((0.1, 1.5), (0.05, 3.0)), ((0.1, 4.0),)
 STANDARD_ERRORS = 4
 
+_Sides = tuple[np.ndarray, ...]
+
 
 @dataclass(frozen=True)
 class Mixing:
@@ -54,15 +56,15 @@ def _depths(groups: Groups) -> np.ndarray:
 def merged(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
     for g, h in _changed(mixing.in_picture, mixing.in_data, MERGED, groups, is_mutual=False):
         if groups.islands is None or groups.islands[g] == groups.islands[h]:
-            rows = _rows(near.embedded, near.true, groups, g, h)
-            yield _finding("merged", "are merged", groups, mixing, g, h, rows)
+            sides = _sides(near.embedded, near.true, groups, g, h)
+            yield _finding("merged", "are merged", groups, mixing, g, h, sides)
 
 
 def separated(near: Neighbourhoods, groups: Groups, mixing: Mixing) -> Iterator[Finding]:
     for g, h in _changed(mixing.in_data, mixing.in_picture, SEPARATED, groups, is_mutual=True):
-        rows = _rows(near.true, near.embedded, groups, g, h)
+        sides = _sides(near.true, near.embedded, groups, g, h)
         yield _finding(
-            "separated", "are drawn apart, but mix in the data", groups, mixing, g, h, rows
+            "separated", "are drawn apart, but mix in the data", groups, mixing, g, h, sides
         )
 
 
@@ -94,19 +96,19 @@ def _changed(
     return np.c_[g, h][passes & (leads | ~passes_back)].tolist()
 
 
-def _rows(more: np.ndarray, less: np.ndarray, groups: Groups, g: int, h: int) -> np.ndarray:
-    """Those of either group that have more of the other in the one list than in the other."""
+def _sides(more: np.ndarray, less: np.ndarray, groups: Groups, g: int, h: int) -> _Sides:
+    """The rows of each group that have more of the other in the one list than in the other."""
     found = []
     for own, other in (g, h), (h, g):
         rows = groups.members[own]
         depth = _depths(groups)[own]
         a, b = ((groups.codes[x[rows, :depth]] == other).sum(axis=1) for x in (more, less))
         found.append(rows[a > b])
-    return np.sort(np.concatenate(found))
+    return tuple(found)
 
 
 def _finding(
-    kind: str, verdict: str, groups: Groups, mixing: Mixing, g: int, h: int, rows: np.ndarray
+    kind: str, verdict: str, groups: Groups, mixing: Mixing, g: int, h: int, sides: _Sides
 ) -> Finding:
     in_data, in_picture = (
         float(x[g, h] / x[[g]].sum()) for x in (mixing.in_data, mixing.in_picture)
@@ -119,5 +121,6 @@ def _finding(
         f"neighbours of {first} belong to {second} in the map, "
         f"and {share(in_data)} in the data.",
         figures={"in_data": in_data, "in_picture": in_picture},
-        rows=rows,
+        rows=np.union1d(*sides),
+        sides=sides,
     )

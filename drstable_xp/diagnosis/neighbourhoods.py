@@ -10,6 +10,7 @@ import numpy as np
 from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, Resources, reduced, unnamed
 from drstable_xp.quality.chance import chance_of
+from drstable_xp.quality.groups.centres import has_means
 from drstable_xp.quality.neighbourhood.cross_ranks import ListJob, run_cross_ranks
 from drstable_xp.runtime.arrays import to_host
 from drstable_xp.spaces.base import Space
@@ -97,6 +98,14 @@ def distances(space: Space, i: np.ndarray, j: np.ndarray | int) -> np.ndarray:
     device = space.device
     one, other = (device.asarray(x.astype(np.int64)) for x in np.broadcast_arrays(i, j))
     return to_host(space.pairs(one, other, device.chunk)) if i.size else np.zeros(0)
+
+
+def lengths(space: Space, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """As `distances`, but in proportion to a length: not squared, as cosine distances are."""
+    own_units = distances(space, i, j)
+    if has_means(space):
+        return own_units ** (1 if space.rooted else 0.5)
+    return to_host(space.reported(space.device.asarray(own_units)))
 
 
 def nearest_of(

@@ -37,7 +37,8 @@ class Finding:
     Parameters
     ----------
     kind : str
-        "merged", "separated", "torn", "folded", "misplaced" or "distances". A seam is "torn".
+        "merged", "separated", "torn", "folded", "flattened", "misplaced" or "distances". A seam is
+        "torn".
     groups : tuple
         The labels concerned. For "misplaced", the three with the most such points.
     text : str
@@ -48,8 +49,8 @@ class Finding:
         The positions of the rows that it concerns: those of `sides`, if it has any. Empty for
         "distances".
     sides : tuple of arrays
-        The rows on either side of a seam or a fold, or in each piece of a torn group.
-        Empty for the other kinds.
+        The rows on either side of a seam or a fold, in each piece of a torn group, or in each of
+        two groups that are merged or separated. Empty for the other kinds.
     links : array of shape (pairs, 2), or None
         For a seam, up to 50 pairs of rows that are neighbours in the data, with one on each side
         in the order of `sides`. An island that is torn from another has a seam too.

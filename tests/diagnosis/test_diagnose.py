@@ -180,7 +180,7 @@ def test_the_command(run):
         ("merged", ["w", "x"]),
         ("torn", ["z"]),
     ]
-    assert [x["sides"] for x in body["findings"][:2]] == [[], [40, 40]]
+    assert [x["sides"] for x in body["findings"][:2]] == [[70, 90], [40, 40]]
     assert body["misplaced"] == {"rows": [170], "ids": ["c170"]}
     assert pd.read_csv(Path("points.csv")).query("misplaced == 1")["id"].tolist() == ["c170"]
     assert '- "z" is torn' in run("diagnose data.csv map.csv --label-column kind").stdout

@@ -109,3 +109,58 @@ def test_a_map_full_of_far_links_keeps_to_the_budget():
     finally:
         tracemalloc.stop()
     assert peak < 8 * 2**20
+
+
+def kinds(*arguments, **options):
+    return [x.kind for x in of_regions(dx.diagnose(*arguments, **options))]
+
+
+def polar(radius, angle):
+    return np.c_[radius * np.cos(angle), radius * np.sin(angle)]
+
+
+def test_layers_that_lead_back_to_themselves_are_a_fold():
+    assert "folded" in kinds(SHEET, abs(SHEET - 0.5))
+    assert "folded" in kinds(polar(1 + V, 2 * np.pi * U), polar(1 + V, 4 * np.pi * U))
+
+
+def test_labels_do_not_clear_a_group_that_a_fold_runs_through():
+    labels = np.where(V > 0.78, "C", np.where(U > 0.5, "A", "B"))
+    found = dx.diagnose(SHEET, np.c_[abs(U - 0.5), V], labels=labels)
+    assert any(x.kind == "folded" and "C" in x.groups for x in found.findings)
+    assert not any('"C"' in text and "was found" in text for text in found.conclusions)
+
+
+def test_a_merge_has_the_rows_of_each_group_as_its_sides():
+    (merge,) = of_regions(dx.diagnose(SHEET, np.c_[abs(U - 0.5), V], labels=U > 0.5))
+    assert [set((U > 0.5)[x]) for x in merge.sides] == [{name} for name in merge.groups]
+    assert merge.rows.tolist() == sorted(np.concatenate(merge.sides))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_a_dropped_direction_is_named_by_its_distances(xp, metric):
+    angle = 3 * np.pi * (0.5 + U)
+    roll = np.c_[polar(angle, angle), 21 * V]
+    drawn = roll[:, :2] + 0.1 * roll[:, 2:]  # seen almost from its end
+    (finding,) = of_regions(dx.diagnose(xp(roll), xp(drawn), metric=metric))
+    true = cdist(roll, roll)
+    reach = np.sort(true, axis=1)[:, 15]
+    shown = cdist(drawn, drawn).argsort(axis=1)[:, 1:16]
+    is_far = np.take_along_axis(true, shown, axis=1) > 2.5 * reach[:, None]
+    assert finding.kind == "flattened" and finding.rows.shape[0] > 100
+    assert is_far[to_host(finding.rows)].sum(axis=1).min() >= 5
+
+
+@pytest.mark.parametrize("jitter", [0, 0.001])
+def test_replicates_do_not_get_a_stretched_map_accused(jitter):
+    rows = SHEET[:400].repeat(5, axis=0) + np.random.default_rng(1).normal(0, jitter, (2000, 2))
+    assert kinds(rows, rows * [3, 1]) == []
+
+
+def test_a_conclusion_says_what_could_not_be_checked():
+    (first, *_) = dx.diagnose(SHEET[:150], SHEET[:150]).conclusions
+    assert first.startswith("No tear was found") and "Seams and folds can be missed" in first
+    copied = SHEET[:60].repeat(16, axis=0)
+    assert "are all copies" in dx.diagnose(copied, copied[:, ::-1] ** 9).conclusions[0]
+    on_two_spots = dx.diagnose(SHEET, np.c_[U > 0.5, U > 0.5] * 1.0)
+    assert not on_two_spots.conclusions and on_two_spots.readings["sizes"].readable == "no"

@@ -16,6 +16,7 @@ from benchmarks.rows import Row, Size, differs, faster, slower
 from benchmarks.suites import sentences
 
 K = 10
+WIDE = 1536
 FETCHED = (10, 20, 50, 200)
 OTHERS = ("int8", "signs", "first 128", "128 components", "new model")
 
@@ -27,6 +28,12 @@ def paired(other: str, n: int) -> tuple[np.ndarray, np.ndarray]:
     if other == "first 128":
         return X, X[:, :128].copy()
     return sentences.paired(other, n)
+
+
+def wide(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Few rows of many columns, where the CKA weighs most."""
+    X, noise = np.random.default_rng(0).normal(size=(2, n, WIDE)).astype(np.float32)
+    return X, X + noise
 
 
 def held_out(*tables: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -87,3 +94,8 @@ def rows(size: Size) -> Iterator[Row]:
         tolerance = 0.01 if other == "signs" else 0.001  # faiss orders ties by the lower index
         targets = [faster(peer), differs(peer, tolerance)]
         yield row(f"{other} held out", partial(recalls, metric=metric), targets=targets)
+
+    work = partial(timed, metric="cosine", accelerator="numba")
+    row = partial(Row, data=wide, n=size(2000), needs="numba")
+    yield (peer := row("wide evaluate", partial(work, call="evaluate")))
+    yield row("wide", partial(work, call="agreement"), targets=[slower(peer)])

@@ -23,6 +23,7 @@ from benchmarks.suites import fashion, refining
 SEEDS = (2, 3)
 PLANTINGS = 12  # of each fault in each map
 LEAST_GROUP = 40
+FAULTS = ("merged", "torn", "folded", "flattened")
 RATES = {
     "merges named": (0.95, np.inf),
     "tears named": (0.95, np.inf),
@@ -42,6 +43,7 @@ CONTINUA_RATES = {
     "folds named": (0.95, np.inf),
     "seams named": (0.95, np.inf),
     "sound or stretched maps with a merge, a tear, a fold or flattening": (-np.inf, 0.02),
+    "the same, but for flattening": None,
 }
 
 
@@ -63,8 +65,8 @@ def names(found: dx.Diagnosis, kind: str, *groups: Any) -> bool:
     return any(x.kind == kind and set(x.groups) == set(groups) for x in found.findings)
 
 
-def complains(found: dx.Diagnosis) -> bool:
-    return any(x.kind in ("merged", "torn", "folded", "flattened") for x in found.findings)
+def complains(found: dx.Diagnosis, kinds: tuple[str, ...] = FAULTS) -> bool:
+    return any(x.kind in kinds for x in found.findings)
 
 
 def trials(is_blobs: bool, X: Any, Y: Any, labels: Any, rng: Any) -> Iterator[tuple[str, float]]:
@@ -118,7 +120,9 @@ def continua_rates(rows: np.ndarray) -> list[float]:
                 continua.is_named(found.findings, drawing) if drawing.kind else complains(found)
             )
             outcomes[drawing.kind].append(outcome)
-    return [100 * float(np.mean(outcomes[kind])) for kind in ("folded", "torn", None)]
+            if not drawing.kind:
+                outcomes["strictly"].append(complains(found, FAULTS[:-1]))
+    return [100 * float(np.mean(outcomes[kind])) for kind in ("folded", "torn", None, "strictly")]
 
 
 def timed(function: Any, X: np.ndarray, Y: np.ndarray, labels: Any, accelerator: str) -> list[Any]:

@@ -115,7 +115,7 @@ def save(figure, name):
     buffer = io.BytesIO()
     figure.savefig(buffer, dpi=110)
     image = Image.open(buffer).convert("RGB")
-    image = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    image = image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=5, dither=Image.Dither.NONE)
     image.save(HERE / f"{name}.png", optimize=True)
 
 

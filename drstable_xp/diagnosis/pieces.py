@@ -91,10 +91,12 @@ def large(parts: np.ndarray, least: float) -> np.ndarray:
 
 
 def within(nearest: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The lists of the sorted `rows`, as positions among them; a row itself for an outsider."""
-    lists = nearest[rows]
-    at = np.searchsorted(rows, lists).clip(max=rows.size - 1)
-    return np.where(rows[at] == lists, at, np.arange(rows.size)[:, None])
+    """The lists of some `rows`, as positions among them; a row itself for an outsider."""
+    own = np.arange(rows.size)
+    position = np.full(nearest.shape[0], -1)
+    position[rows] = own
+    at = position[nearest[rows]]
+    return np.where(at >= 0, at, own[:, None])
 
 
 def spread(parts: np.ndarray, nearest: np.ndarray) -> np.ndarray:

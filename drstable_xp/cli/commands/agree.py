@@ -122,7 +122,7 @@ def agree(
             draw("agreement", found, target=target)
     if output:
         say(f"wrote {output}")
-    body = {name: plain(_entry(name, x, target, ids)) for name, x in found._best_first()}
+    body = {name: plain(_entry(name, found[name], target, ids)) for name in found.ranking}
     if as_json:
         print_json({"k": k, "target": target, "output": output, "others": body})
     else:

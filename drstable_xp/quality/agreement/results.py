@@ -332,7 +332,12 @@ class Agreement(Measured, Judgement):
 class Agreements(Named[Name, Agreement]):
     """The result of `agreement` for several spaces: a mapping of each name to its `Agreement`.
 
-    Its `to_frame` has a row for each space, from the highest recall down.
+    Its `to_frame` has a row for each space, in the order of `ranking`.
+
+    Attributes
+    ----------
+    ranking : tuple
+        The names, from the highest recall down.
 
     Examples
     --------
@@ -344,26 +349,26 @@ class Agreements(Named[Name, Agreement]):
     {'rounded': 0.6, 'half': 0.3}
     """
 
-    def _best_first(self) -> list[tuple[Name, Agreement]]:
-        return sorted(self.items(), key=lambda item: -item[1].recall)
+    @property
+    def ranking(self) -> tuple[Name, ...]:
+        return tuple(sorted(self, key=lambda name: -self[name].recall))
 
     def _table(self) -> pd.DataFrame:
         import pandas as pd
 
         rows = []
-        for _, found in self._best_first():
+        for found in (self[name] for name in self.ranking):
             rows.append(row := found._measures())
             for name, ends in found.interval._measures().items() if found.interval else ():
                 row[f"{name}_low"], row[f"{name}_high"] = ends
-        names = [name for name, _ in self._best_first()]
-        return pd.DataFrame(rows, pd.Index(names, name="other", tupleize_cols=False))
+        return pd.DataFrame(rows, pd.Index(list(self.ranking), name="other", tupleize_cols=False))
 
     def _title(self) -> str:
         first = next(iter(self.values()))
         return f"Agreement at k = {first.k}, {first._searched()}"
 
     def _sentences(self) -> list[str]:
-        return [found._conclusion(repr(name)) for name, found in self._best_first()]
+        return [self[name]._conclusion(repr(name)) for name in self.ranking]
 
 
 def _one_to_a_name(found: Agreement | AgreementInterval) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from drstable_xp.cli.flags.running import Running
 from drstable_xp.cli.flags.scoring import AsJson
 from drstable_xp.cli.printing import plain, print_json, print_table
 from drstable_xp.core.validation import one_of
-from drstable_xp.workflows.ranking.indicators import Named
+from drstable_xp.workflows.ranking.indicators import IndicatorTable
 from drstable_xp.workflows.ranking.items import MISSING
 from drstable_xp.workflows.ranking.lines import METHODS, Line
 
@@ -178,14 +178,14 @@ def _by_name(given: _PerIndicator, table: "Table") -> Any:
     return pd.Series(list(given.values()), [meant.get(key, key) for key in given])
 
 
-def _named(table: "Table", running: Running) -> Named:
+def _named(table: "Table", running: Running) -> IndicatorTable:
     """Items without names are counted from 1, as the flags count them if they are columns."""
     import pandas as pd
 
     if table.distances:
         raise ValueError(f"a ranking needs indicators, and {table.path} holds distances")
     n, width = table.values.shape
-    return Named(
+    return IndicatorTable(
         running.placed(table.values),
         pd.Index(table.ids or [i + 1 for i in table.row_positions or range(n)]),
         pd.Index(table.column_names()),

@@ -9,14 +9,20 @@ import numpy as np
 
 from drstable_xp.errors import Message, Phrase
 from drstable_xp.runtime.arrays import Array, namespace, to_host
-from drstable_xp.workflows.ranking.indicators import ORIENT, Named, centred, listed, standardized
+from drstable_xp.workflows.ranking.indicators import (
+    ORIENT,
+    IndicatorTable,
+    centred,
+    listed,
+    standardized,
+)
 
 DIRECTIONS = Phrase("directions", "--directions")
 WEAK = 0.2  # a correlation that sets no direction, unless it is 3 standard errors from 0
 NEGLIGIBLE = 1e-9  # a loading whose sign is rounding
 
 
-def given_signs(directions: Any, named: Named) -> np.ndarray | None:
+def given_signs(directions: Any, named: IndicatorTable) -> np.ndarray | None:
     if directions is None:
         return None
     signs = named.per_indicator(directions, DIRECTIONS)

@@ -28,7 +28,7 @@ ROUNDING_OF_DOUBLES = 2.0**-50
 
 
 @dataclass(frozen=True)
-class Named:
+class IndicatorTable:
     """A table on any device, with the names of its rows and columns, and the columns' types."""
 
     values: Array
@@ -37,10 +37,10 @@ class Named:
     types: Sequence[Any]
 
     @classmethod
-    def of(cls, table: Any) -> Named:
+    def of(cls, table: Any) -> IndicatorTable:
         import pandas as pd
 
-        if isinstance(table, Named):
+        if isinstance(table, IndicatorTable):
             return table
         table = as_pandas(table)
         table = table.to_frame() if isinstance(table, pd.Series) else table

@@ -29,7 +29,7 @@ from drstable_xp.workflows.ranking.gaps import Filling
 from drstable_xp.workflows.ranking.indicators import (
     FILL,
     ORIENT,
-    Named,
+    IndicatorTable,
     listed,
     standardized,
 )
@@ -142,7 +142,7 @@ def rank_items(
         n_resamples = 1000 if line.is_linear else 200
     n_resamples = validation.whole_number(n_resamples, "n_resamples", 0)
     generator = np.random.default_rng(0 if rng is None else rng)
-    named = Named.of(table)
+    named = IndicatorTable.of(table)
     signs = given_signs(directions, named)
     importance = _importance(weights, named, line)
     device = Device.of(named.values)
@@ -226,7 +226,7 @@ def rank_items(
     )
 
 
-def _importance(weights: Any, named: Named, line: Line) -> np.ndarray:
+def _importance(weights: Any, named: IndicatorTable, line: Line) -> np.ndarray:
     if weights is None:
         return np.ones(len(named.indicators))
     if line.power is None:

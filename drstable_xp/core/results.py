@@ -130,7 +130,9 @@ def distances_used(named: Mapping[Any, Judgement]) -> str:
         groups.setdefault(result.embedding_metric, []).append(str(name))
     if len(groups) == 1:
         return f"{next(iter(groups))} distances"
-    return " and ".join(f"{x} distances in {', '.join(names)}" for x, names in groups.items())
+    return ("; " if len(named) > 1 else " and ").join(
+        f"{x} distances in {', '.join(names)}" for x, names in groups.items()
+    )
 
 
 def index_of(value: Any) -> pd.Index | None:

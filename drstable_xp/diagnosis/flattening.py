@@ -36,8 +36,8 @@ def flattened(
         kind="flattened",
         groups=(),
         text=f"The map is flattened around {rows.size:,} points ({share(rows.size / near.n)}): in "
-        f"the data, a third of the neighbours that it shows them are over {FACTOR} times as far "
-        "away as any true one.",
+        f"the data, a third or more of the neighbours that it shows them are over {FACTOR} times "
+        "as far away as any true one.",
         figures={"share": rows.size / near.n},
         rows=rows,
     )

@@ -103,7 +103,7 @@ def distances(space: Space, i: np.ndarray, j: np.ndarray | int) -> np.ndarray:
 def lengths(space: Space, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     """As `distances`, but in proportion to a length: not squared, as cosine distances are."""
     own_units = distances(space, i, j)
-    if has_means(space):
+    if has_means(space) and space.metric.name != "packed_hamming":  # which is as "hamming"
         return own_units ** (1 if space.rooted else 0.5)
     return to_host(space.reported(space.device.asarray(own_units)))
 

@@ -10,15 +10,17 @@ import numpy as np
 from drstable_xp.core.typing import AnnData, Seed
 from drstable_xp.embeddings.placing.by_ranks import NEIGHBOURS
 from drstable_xp.errors import Message
-from drstable_xp.execution.settings import Execution
+from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.runtime.arrays import Array, Device, dense_rows, to_host
-from drstable_xp.spaces.metrics import MetricLike
+from drstable_xp.spaces.factory import seen_from
+from drstable_xp.spaces.metrics import Metric, MetricLike
 from drstable_xp.tl import slots
-from drstable_xp.tl.provenance import UNS, Origin, path
-from drstable_xp.workflows import placement
+from drstable_xp.tl.provenance import UNS, Origin, fingerprints, path
+from drstable_xp.workflows.placement import placement
 
-CHECKED_CELLS = 50  # of the reference, which its loadings must project to their components
+CHECKED_CELLS = slice(0, 50)  # of the reference, to see its scaling and whether its loadings hold
 TOLERANCE = 1e-3
+MOST_COMPARED = 5000  # old cells behind the p-values, since genes are slow to search
 
 
 def place(
@@ -41,7 +43,8 @@ def place(
 
     For the basis "umap" it writes `obsm["X_umap"]`, and `umap_kept` and `umap_p_value` to `obs`.
     The settings go to `uns["drstable_xp"]["umap"]["place"]`. Genes are matched by name. If the map
-    is of the reference's "X_pca", the new cells are projected by its loadings.
+    is of the reference's "X_pca", the new cells are projected by its loadings, and the p-values
+    come from the genes behind those.
 
     Parameters
     ----------
@@ -54,7 +57,8 @@ def place(
     k : int, default 15
         The number of neighbours to keep.
     sample : int, optional
-        Take the p-values from only this many random old cells.
+        Take the p-values from only this many random old cells. By default all, but at most 5,000
+        where they come from the genes behind "X_pca".
     rng : int or numpy.random.Generator, optional
         Draws those cells. None is seed 0.
     use_rep : str, optional
@@ -104,11 +108,16 @@ def place(
     is_whole = origin.coordinates(basis) == slice(0, None)
     key = key_added or (basis if is_whole else f"{basis}_placed")
     name = slots.short_name(adata, key)
-    if key in adata.obsm and "place" not in adata.uns.get(UNS, {}).get(name, {}):
+    earlier = adata.uns.get(UNS, {}).get(name, {}).get("place", {}).get("fingerprints", ())
+    if key in adata.obsm and np.isin(fingerprints(adata.obsm[key]), earlier).sum() < adata.n_obs:
         raise ValueError(f"adata has its own obsm[{key!r}]; name another key with key_added")
     is_projected = origin.matrix == "obsm/X_pca" and use_rep is None
+    in_genes = None
     if is_projected:
-        new = _projected(adata, reference, data)
+        projected = _projected(adata, reference, data)
+        _, _, new, old_genes, new_genes = slots.together(data, embedding, *projected)
+        in_genes = seen_from(new_genes, "adata", old_genes, Metric("euclidean"), "reference")
+        sample = MOST_COMPARED if sample is None and data.shape[0] > MOST_COMPARED else sample
     elif origin.matrix.startswith("obsm/"):
         if origin.matrix == "obsm/X_pca" and _differ(adata.varm, reference.varm, "PCs"):
             raise ValueError(
@@ -118,16 +127,11 @@ def place(
         new = slots.representation(adata, origin)
     else:
         new = _genes(adata, origin, reference, origin.columns(reference.n_vars, reference.var))
-    found = placement.place(
-        *slots.together(data, embedding, new),
-        k=k,
-        metric=origin.metric,
-        p=origin.p,
-        sample=sample,
-        rng=rng,
-        execution=execution,
-    )
+    old, points, new = slots.together(data, embedding, new)
+    parsed = Metric.parse(origin.metric, origin.p)
+    found = placement(old, points, new, k, parsed, sample, rng, as_execution(execution), in_genes)
     record = slots.recorded(basis=basis, k=found.k, sample=sample, projected=is_projected)
+    record["fingerprints"] = fingerprints(found.embedding)
     target = slots.destination(adata, copy)
     slots.store(target, name, {"place": record | slots.settings(origin)})
     target.obsm[key] = found.embedding if Device.of(embedding).is_cupy else to_host(found.embedding)
@@ -146,18 +150,23 @@ def _differ(own: Mapping[str, Any], theirs: Mapping[str, Any], key: str) -> bool
 def _genes(adata: AnnData, origin: Origin, reference: AnnData, used: slice | np.ndarray) -> Array:
     """The matrix of `adata`, in the columns that are `used` of the reference's."""
     values = slots.representation(adata, Origin(origin.matrix))
-    columns = (
-        used if adata.var_names.equals(reference.var_names) else _by_name(adata, reference, used)
-    )
-    is_scaled = origin.matrix == "X" and "std" in adata.var and "std" in reference.var
-    if is_scaled and not np.allclose(
-        adata.var["std"].iloc[columns], reference.var["std"].iloc[used]
-    ):
-        raise ValueError(
-            "adata was scaled by its own var['mean'] and var['std'], which puts it in another "
-            "space; take the cells from before sc.pp.scale, and scale them by the reference's"
-        )
+    is_alike = adata.var_names.equals(reference.var_names)
+    columns = used if is_alike else _by_name(adata, reference, used)
+    if origin.matrix == "X" and "std" in reference.var:
+        theirs = reference.var["std"].iloc[used]
+        if "std" in adata.var and not np.allclose(adata.var["std"].iloc[columns], theirs):
+            raise _scaled_otherwise("was scaled by its own means")
+        old = dense_rows(slots.representation(reference, Origin("X")), CHECKED_CELLS)
+        if old.min() < 0 <= values.min():
+            raise _scaled_otherwise("was not")
     return values[:, columns]
+
+
+def _scaled_otherwise(how: str) -> ValueError:
+    return ValueError(
+        f"the reference was scaled, and adata {how}; take the cells from before any "
+        "sc.pp.scale, and scale them by the reference's var['mean'] and var['std']"
+    )
 
 
 def _by_name(adata: AnnData, reference: AnnData, used: slice | np.ndarray) -> np.ndarray:
@@ -173,17 +182,20 @@ def _by_name(adata: AnnData, reference: AnnData, used: slice | np.ndarray) -> np
     return columns
 
 
-def _projected(adata: AnnData, reference: AnnData, components: Array) -> Array:
-    """The new cells on the reference's axes: components of their own would be another space."""
+def _projected(adata: AnnData, reference: AnnData, components: Array) -> tuple[Array, ...]:
+    """The new cells on the reference's axes; then the genes behind those, of the old and the new.
+
+    Components of their own would be another space.
+    """
     advice = "put both in one space under one key of obsm, and name that with use_rep"
     if "PCs" not in reference.varm:
         raise ValueError(f"the reference has no varm['PCs'] to project new cells by; {advice}")
     source = Origin(path(None, reference.uns.get("pca", {}).get("params", {}).get("layer")) or "X")
     loadings = to_host(reference.varm["PCs"])[:, : components.shape[1]].astype(np.float64)
     used = np.flatnonzero(loadings.any(axis=1))
-    first = slice(0, CHECKED_CELLS)
-    old = to_host(dense_rows(slots.representation(reference, source), first))
-    scores = to_host(dense_rows(components, first))
+    old_genes = slots.representation(reference, source)
+    old = to_host(dense_rows(old_genes, CHECKED_CELLS))
+    scores = to_host(dense_rows(components, CHECKED_CELLS))
     is_alike = loadings.shape[1] == scores.shape[1]
     centres = old @ loadings - scores if is_alike else scores
     if not is_alike or np.ptp(centres, axis=0).max() > TOLERANCE * np.abs(scores).max():
@@ -192,4 +204,5 @@ def _projected(adata: AnnData, reference: AnnData, components: Array) -> Array:
         )
     genes = _genes(adata, source, reference, used)
     device = Device.of(genes)
-    return genes @ device.asarray(loadings[used]) - device.asarray(centres.mean(axis=0))
+    new = genes @ device.asarray(loadings[used]) - device.asarray(centres.mean(axis=0))
+    return new, old_genes if used.size == old_genes.shape[1] else old_genes[:, used], genes

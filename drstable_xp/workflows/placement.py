@@ -18,7 +18,7 @@ from drstable_xp.execution.neighbours import neighbours
 from drstable_xp.execution.settings import Execution, as_execution
 from drstable_xp.quality import sampling
 from drstable_xp.quality.pairing import matched_spaces
-from drstable_xp.runtime.arrays import Array, dense_rows, to_host
+from drstable_xp.runtime.arrays import Array, dense_rows, namespace, to_host
 from drstable_xp.runtime.interchange import on_input_device
 from drstable_xp.spaces.base import Space
 from drstable_xp.spaces.domains import check_headings
@@ -138,18 +138,42 @@ def place(
     ((50, 2), True)
     """
     parsed = Metric.parse(metric, p)
-    execution = as_execution(execution)
-    arguments = {"original": (original, parsed), "embedding": (embedding, AS_DRAWN)}
+    return placement(original, embedding, new, k, parsed, sample, rng, as_execution(execution))
+
+
+def placement(
+    original: Any,
+    embedding: Any,
+    new: Any,
+    k: int,
+    metric: Metric,
+    sample: int | None,
+    rng: Seed | None,
+    execution: Execution,
+    unprojected: Space | None = None,
+) -> Placement:
+    """`unprojected` has the old rows, and the new as its queries, before they were projected.
+
+    It then gives the p-values. On axes that were fitted to the old rows, new ones shrink towards
+    the centre and lose what is new about them.
+    """
+    arguments = {"original": (original, metric), "embedding": (embedding, AS_DRAWN)}
     space, embedded = matched_spaces(arguments)
+    xp = space.device.xp
     k = validation.whole_number(k, "k", 1, space.n - 1, f" for {space.n} old rows")
-    seen = seen_from(_new_rows(new, original, space), "new", space, parsed, "original")
+    seen = seen_from(_new_rows(new, original, space), "new", space, metric, "original")
     old_rows = sampling.query_rows(space.n, sample, 0 if rng is None else rng, space.device)
     found = place_by_ranks(seen, dense_rows(embedded.data, slice(0, space.n)), k, execution)
-    kept = space.device.xp.astype(found.kept, found.points.dtype)
+    of_new = found.remoteness
+    if unprojected is not None:
+        seen = unprojected
+        of_new = _remoteness_of(seen, space.device.arange(0, seen.viewer.n), k, execution)
+    of_old = _remoteness_of(replace(seen, queries=None), old_rows, k, execution)
+    kept = xp.astype(found.kept, found.points.dtype)
     return Placement(
         embedding=found.points,
-        kept=kept / space.device.xp.full_like(kept, k),
-        p_value=_p_values(found.remoteness, replace(seen, queries=None), old_rows, k, execution),
+        kept=kept / xp.full_like(kept, k),
+        p_value=_p_values(of_new, of_old),
         k=k,
         _compared=old_rows.shape[0],
         _index=index_of(new),
@@ -168,11 +192,15 @@ def _new_rows(new: Any, original: Any, space: Space) -> Array:
     return rows
 
 
-def _p_values(new: Array, space: Space, rows: Array, k: int, execution: Execution) -> Array:
-    """(1 + the number of old `rows` that are at least as remote) / (1 + the number of them)."""
-    xp = space.device.xp
-    count = rows.shape[0]
-    parts, execution = runs_within_budget(count, k, space.device, execution)
-    old = xp.concat([remoteness(neighbours(space, rows[part], k, execution)) for part in parts])
+def _remoteness_of(space: Space, rows: Array, k: int, execution: Execution) -> Array:
+    parts, execution = runs_within_budget(rows.shape[0], k, space.device, execution)
+    found = (neighbours(space, rows[part], k, execution) for part in parts)
+    return space.device.xp.concat([remoteness(x) for x in found])
+
+
+def _p_values(new: Array, old: Array) -> Array:
+    """(1 + the number of old rows that are at least as remote) / (1 + the number of them)."""
+    xp = namespace(old)
+    count = old.shape[0]
     nearer = xp.astype(xp.searchsorted(xp.sort(old, stable=False), new), xp.float64)
     return (1 + count - nearer) / xp.full_like(nearer, 1 + count)

@@ -146,10 +146,12 @@ def test_names_stay_text_in_a_spreadsheet(run):
 
 
 def test_a_workbook_has_the_files_other_columns_and_says_how_it_was_made(run):
-    FRAME.assign(name=[f"Côte {i}" for i in range(40)]).to_csv("named.csv")
-    run("rank named.csv --orient a --weights 3,1,1,1,1,1,1,1 --by-method --resamples 0 -o out.xlsx")
+    FRAME.assign(name=[f"Côte {i}" for i in range(40)], score=0.5 + np.arange(40)).to_csv("n.csv")
+    run("rank n.csv --drop score --orient a --weights 3,1,1,1,1,1,1,1 --by-method -o out.xlsx")
     rows, indicators, about = pd.read_excel("out.xlsx", sheet_name=None).values()
-    assert list(rows)[:3] == ["id", "name", "rank"] and rows.name[3] == "Côte 3"
+    assert list(rows)[:4] == ["id", "name", "score (given)", "rank"]
+    cells = pytest.importorskip("openpyxl").load_workbook("out.xlsx").active[5]
+    assert [x.value for x in cells[1:3]] == ["Côte 3", 3.5]
     assert rows.disputed.eq("yes").tolist() == (rows.spread > 4).tolist()
     assert indicators.direction.tolist() == SIGNS.tolist()
     assert indicators.weight.tolist() == pytest.approx([0.3] + [0.1] * 7)

@@ -1,5 +1,7 @@
 """`dx.tl.place` gives what `dx.place` does on the right matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,7 +45,9 @@ def test_new_cells_are_projected_on_the_references_axes(reference, form, tmp_pat
     pca = dx.pca(OLD[:, :40], n_components=4)
     adata = cells(form(NEW), obsm={"X_pca": NEW[:, 6:12]})[:, 44::-1].copy()
     dx.tl.place(adata, reference)
-    assert_holds(adata, dx.place(pca, MAP, pca.transform(NEW[:, :40]), metric="cosine"))
+    expected = dx.place(pca, MAP, pca.transform(NEW[:, :40]), metric="cosine")
+    in_genes = dx.place(OLD[:, :40], MAP, NEW[:, :40])
+    assert_holds(adata, replace(expected, p_value=in_genes.p_value))
     adata.write_h5ad(tmp_path / "new.h5ad")
     record = anndata.read_h5ad(tmp_path / "new.h5ad").uns["drstable_xp"]["umap"]["place"]
     assert (record["use_rep"], record["n_pcs"], record["k"]) == ("X_pca", 4, 15)
@@ -100,6 +104,9 @@ def test_only_an_earlier_placing_is_overwritten(reference):
         dx.tl.place(adata, reference, k=k, key_added="X_atlas")
         assert adata.uns["drstable_xp"]["atlas"]["place"]["k"] == k
     assert_array_equal(adata.obsm["X_umap"], NEW[:, :2])
+    adata.obsm["X_atlas"] = NEW[:, :2]
+    with pytest.raises(ValueError, match="its own obsm"):
+        dx.tl.place(adata, reference, key_added="X_atlas")
 
 
 def test_cells_in_a_space_of_their_own_are_refused(reference):
@@ -112,8 +119,23 @@ def test_cells_in_a_space_of_their_own_are_refused(reference):
         scanpy.pp.scale(each)
     with pytest.raises(ValueError, match="scaled by its own"):
         dx.tl.place(adata, reference, use_rep="X")
+    with pytest.raises(ValueError, match="was scaled, and adata was not"):
+        dx.tl.place(cells(abs(NEW)), reference, use_rep="X")
     adata = cells(NEW)
     adata.X = (adata.to_df() - reference.var["mean"]).div(reference.var["std"]).to_numpy()
     dx.tl.place(adata, reference, use_rep="X")
     scale = OLD.std(axis=0, ddof=1)
     assert_holds(adata, dx.place(OLD / scale, MAP, NEW / scale))
+
+
+def test_projection_hides_no_new_type_and_flags_few_ordinary_cells():
+    rng = np.random.default_rng(0)
+    centres = 0.5 * rng.normal(size=(4, 300))
+    values = centres[np.r_[rng.integers(3, size=700), [3] * 50]] + rng.normal(size=(750, 300))
+    pca = dx.pca(values[:300], n_components=30)
+    maps = {"X_pca": pca.embedding, "X_umap": pca.embedding[:, :2]}
+    reference = anndata.AnnData(values[:300], obsm=maps, varm={"PCs": pca.components.T})
+    found = dx.tl.place(anndata.AnnData(values[300:]), reference, copy=True)
+    ordinary, novel = np.split(found.obs["umap_p_value"].to_numpy(), [400])
+    assert 0.4 < np.median(ordinary) < 0.6 and 0.02 < np.mean(ordinary <= 0.05) < 0.09
+    assert np.mean(novel <= 0.05) > 0.8

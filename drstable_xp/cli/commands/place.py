@@ -57,9 +57,9 @@ def place(
             raise ValueError(f"{embedded.path} is a distance table; placing needs coordinates")
         old_rows, new_rows = data.values, in_columns_of(data, asking)
         if not data.distances and new_rows.shape[1:] != old_rows.shape[1:]:
-            raise ValueError(
-                f"{original} has {old_rows.shape[1]:,} columns, but {new} has {new_rows.shape[1]:,}"
-            )
+            widths = f"{old_rows.shape[1]:,} columns, but {new} has {new_rows.shape[1]:,}"
+            hint = "; drstable_xp.tl.place projects cells on components" if is_anndata(new) else ""
+            raise ValueError(f"{original} has {widths}{hint}")
         if standardize:
             both = standardized(data, metric, new_rows)
             old_rows, new_rows = both[: old_rows.shape[0]], both[old_rows.shape[0] :]

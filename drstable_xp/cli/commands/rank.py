@@ -21,9 +21,12 @@ from drstable_xp.workflows.ranking.items import MISSING
 from drstable_xp.workflows.ranking.lines import METHODS, Line
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from drstable_xp.io import Table
 
 _LOADINGS = 30
+_EXACT_IN_A_SHEET = 1e15
 _PAIR = re.compile(r"\s*(.+?)\s*=([^,=]*)(?:,|$)")  # a heading may hold commas
 _SIGNS = {"+": "1", "-": "-1"}
 _PerIndicator = list[float] | dict[str, float] | None
@@ -205,13 +208,27 @@ def _write(save: Callable[..., None], name: str, results: list[Any], table: "Tab
     if "disputed" in items:  # the readers would take True and False for a feature
         items["disputed"] = items["disputed"].map({True: "yes", False: "no"})
     if name.endswith(".xlsx"):
-        written = (table.ids, table.labels)
-        others = {name: list(x) for name, x in table.text.items() if tuple(x) not in written}
-        items = pd.concat([pd.DataFrame(others), items], axis=1)
+        items = pd.concat([_other_columns(table, list(items)), items], axis=1)
         sheets["indicators"] = results[0].loadings_frame().reset_index(names="indicator")
         lines = [line for x in results for line in x._title().splitlines()]
         sheets["about"] = pd.DataFrame({"about": lines})
     save(items.astype(object).to_numpy(), columns=list(items), sheets=sheets, **row_names([table]))
+
+
+def _other_columns(table: "Table", taken: list[str]) -> "pd.DataFrame":
+    """Those that are no indicators, ids or labels. Numbers are numbers again, but 007 stays."""
+    import pandas as pd
+
+    others = {}
+    for name, cells in table.text.items():
+        if tuple(cells) in (table.ids, table.labels):
+            continue
+        column = pd.Series(list(cells), dtype=object)
+        numbers = pd.to_numeric(column, errors="coerce")
+        is_number = numbers.abs() < _EXACT_IN_A_SHEET
+        is_numeric = (is_number | (column == "")).all() and not column.str.match(r"0\d").any()
+        others[f"{name} (given)" if name in taken else name] = numbers if is_numeric else column
+    return pd.DataFrame(others)
 
 
 def _body(found: dx.Ranking, table: "Table", extras: dict[str, Any]) -> dict[str, Any]:

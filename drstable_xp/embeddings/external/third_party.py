@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from functools import partial
 from typing import Any, TypeAlias
@@ -144,6 +145,8 @@ def _umap(space: Space, execution: Execution, params: Params) -> np.ndarray:
     defaults = {"metric": metric, "n_neighbors": min(15, space.n - 1), "n_jobs": 1}
     if space.n <= params["n_components"] + 1:  # too few eigenvectors to start from
         defaults["init"] = "random"
+    if "compatibility_layout" in inspect.signature(UMAP).parameters and "optimizer" not in params:
+        defaults["compatibility_layout"] = True  # so that a seed keeps its map in later versions
     return called(UMAP, **defaults | params).fit_transform(data)
 
 

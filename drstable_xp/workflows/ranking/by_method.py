@@ -70,7 +70,7 @@ def compare_methods(study: Study) -> ByMethod:
     xp = namespace(study.score)
     scores = [study.rescored(study.execution, method=method) for method in COMBINED]
     ranks = xp.stack([places(score)[0] for score in scores])
-    study.warn_of_pca()
+    study.checked_pca()
     return ByMethod(
         mean=ranks[0, :],
         pca=ranks[1, :],

@@ -187,8 +187,8 @@ def rank_items(
         kept=kept,
         execution=replace(execution, client=None),  # a result outlives its cluster
     )
-    if line.method == "consensus" or (line.is_linear and line.method != "mean"):
-        study.warn_of_pca()
+    has_pca = line.method == "consensus" or (line.is_linear and line.method != "mean")
+    is_mean_instead = has_pca and study.checked_pca() == "mean" and line.is_linear
     if line.is_linear:
         influence = np.abs(fitter.coefficients(line.method, importance, inner))
         influence *= np.sqrt(shares)
@@ -219,7 +219,7 @@ def rank_items(
         weights=by_column(importance / importance.sum()),
         loadings=by_column(correlations),
         explained_ratio=min(float(shares @ correlations**2), 1.0),
-        method=line.method,
+        method="mean" if is_mean_instead else line.method,
         confidence=float(confidence),
         n_resamples=n_resamples,
         _study=study,

@@ -48,15 +48,17 @@ class Study:
         score = fitter.scores(method or fitter.line.method, self.weights * factors, execution)
         return turned(score, self.score) if fitter.signs is None else score
 
-    def warn_of_pca(self) -> None:
-        """Say where the directions keep the first principal component from being the score."""
+    def checked_pca(self) -> str:
+        """The name "pca", or "mean" if that takes its place. Warns of what directions change."""
         if self.fitter.signs is None or self.kept.size == 1:
-            return
+            return "pca"
         by_mean, by_pca = (
             self.fitter.coefficients(method, self.weights, self.execution)
             for method in ("mean", "pca")
         )
         if np.array_equal(by_pca, by_mean):
             validation.warn("pca gives way to the mean, as the indicators oppose each other evenly")
-        elif ignored := listed(self.indicators[self.kept[by_pca == 0]]):
+            return "mean"
+        if ignored := listed(self.indicators[self.kept[by_pca == 0]]):
             validation.warn(f"pca gives no weight to what opposes the rest: {ignored}")
+        return "pca"

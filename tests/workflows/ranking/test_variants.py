@@ -101,6 +101,7 @@ def test_the_order_of_the_columns_does_not_choose_between_opposed_indicators(met
         with pytest.warns(dx.DrStableWarning, match="pca gives way to the mean"):
             results.append(rank(FRAME[columns], directions=[1, 1], method=method))
     np.testing.assert_array_equal(*(x.rank for x in results))
+    assert results[0].method == method.replace("pca", "mean")
 
 
 def test_uncorrelated_indicators_count_alike_in_pca():

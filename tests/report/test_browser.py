@@ -146,7 +146,12 @@ def test_the_first_screen_has_the_verdict_and_a_map_that_can_fill_the_window(ope
     page.locator("#map-0 .map").hover()
     page.mouse.wheel(0, -200)
     page.mouse.wheel(0, 200)
-    page.wait_for_function("() => scrollY > 0")
+    # The page's security policy forbids the eval by which Playwright's own waiting polls.
+    for _ in range(100):
+        if page.evaluate("scrollY") > 0:
+            break
+        page.wait_for_timeout(100)
+    assert page.evaluate("scrollY") > 0
     assert zoom(page) == 1
     page.click("#enlarge")
     page.uncheck("#names")

@@ -50,11 +50,11 @@ def sound(
     text = f"No {', '.join(first)}{' or ' if first else ''}{last} was found in "
     if total == 1:
         text += f"the one group, {groups.listed(passed)}."
+    elif len(passed) == total:
+        text += f"the {total:,} groups."
     else:
-        if len(passed) == total:
-            text += f"the {total:,} groups."
-        else:
-            text += f"{len(passed):,} of the {total:,} groups: {groups.listed(passed)}."
+        text += f"{len(passed):,} of the {total:,} groups: {groups.listed(passed)}."
+    if total > 1:
         text += " That compares the map with the data, and does not show that the groups are real."
     if not has_bundles:
         text += f" Seams and folds can be missed among {near.n:,} rows at k = {near.k}."

@@ -54,9 +54,10 @@ def _reaches_far(finding: Finding, near: Neighbourhoods, drawn: Groups) -> bool:
     """Clumps of replicates make many small islands, and a stretch changes which ones border."""
     is_torn = finding.kind == "torn"
     lists, ranks = (near.true, near.true_ranks) if is_torn else (near.embedded, near.embedded_ranks)
-    both = sum(map(drawn.names.index, finding.groups))
+    one, other = map(drawn.names.index, finding.groups)
     rows = finding.rows
-    is_across = drawn.codes[lists[rows]] == both - drawn.codes[rows, None]
+    opposite = np.where(drawn.codes[rows] == one, other, one)
+    is_across = drawn.codes[lists[rows]] == opposite[:, None]
     reach = np.quantile(ranks[rows][is_across], 0.75)
     return bool(reach > min(4 * near.k, far_rank(near.n, near.k)))
 

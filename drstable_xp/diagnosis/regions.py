@@ -81,10 +81,9 @@ def _without_islands(finding: Finding) -> Finding:
     """A map with labels does not show the parts of an island by which a merge is worded."""
     if finding.kind != "merged":
         return finding
-    few, many = sorted(side.size for side in finding.sides)
     text = (
-        f"Two clusters of the data are merged: {few:,} points of one are drawn among {many:,} of "
-        "the other."
+        f"Two clusters of the data are merged: {finding.rows.size:,} of their points are drawn "
+        "beside points of the other."
     )
     return replace(finding, text=text)
 
